@@ -1,0 +1,3 @@
+from opal_keras.cli import main
+
+main(prog_name="opal")

@@ -1,0 +1,231 @@
+"""One object: a category and its parts, each with a box and a mask."""
+
+import io
+import json
+import math
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from opal_keras import layout_format
+from opal_keras.errors import OpalError
+from opal_keras.painting import MASK_SIZE, paint
+from opal_keras.palette import PALETTE
+from opal_keras.staging import staged
+from opal_keras.taxonomy import MAX_SLOTS, find_name
+
+MAX_SIZE = 8192
+MAX_COORDINATE = 1000.0
+MIN_SIDE = 1e-5
+
+Box = tuple[float, float, float, float]
+Selector = str | int | Iterable[str | int]
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One instance of a part.
+
+    Args:
+        name: The part's name.
+        box: `(x0, y0, x1, y1)` with y pointing down. An unedited object is centred, and spans [-1, 1] on its
+            longer side.
+        mask: `[64, 64]` `uint8` coverage (255 is inside), stretched over the box, or `None` for a box alone.
+    """
+
+    name: str
+    box: Box
+    mask: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        box = tuple(map(float, self.box))
+        in_range = len(box) == 4 and all(abs(value) <= MAX_COORDINATE for value in box)
+        if not (in_range and box[2] - box[0] >= MIN_SIDE and box[3] - box[1] >= MIN_SIDE):
+            raise OpalError(
+                f"The box of {self.name!r} must be (x0, y0, x1, y1) with x0 < x1 and y0 < y1, all within "
+                f"±{MAX_COORDINATE:g}. Received: {box}."
+            )
+        object.__setattr__(self, "box", box)
+        if self.mask is not None:
+            mask = np.array(self.mask, order="C")
+            if mask.shape != (MASK_SIZE, MASK_SIZE) or mask.dtype != np.uint8:
+                raise OpalError(
+                    f"The mask of {self.name!r} must be {MASK_SIZE}x{MASK_SIZE} uint8. "
+                    f"Received: shape {mask.shape}, {mask.dtype}."
+                )
+            mask.flags.writeable = False
+            object.__setattr__(self, "mask", mask)
+
+    def _identity(self) -> tuple[str, Box, bytes | None]:
+        return self.name, self.box, None if self.mask is None else self.mask.tobytes()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Part) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __repr__(self) -> str:
+        return f"Part({self.name!r}, box=({', '.join(f'{value:.3f}' for value in self.box)}))"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """An immutable object. Every edit returns a new one.
+
+    A selector picks parts: a name (`"leg"`, all its instances), one instance counted from the left (`"leg#2"`),
+    a position in `parts`, or a list of these.
+
+    Args:
+        category: The category's name.
+        parts: The part instances in paint order, bottom first.
+        labels: All part names of the category. In a label map `labels[i]` has the value `i + 1`.
+    """
+
+    category: str
+    parts: tuple[Part, ...]
+    labels: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "parts", tuple(self.parts))
+        object.__setattr__(self, "labels", tuple(self.labels))
+        if not (1 <= len(self.parts) <= MAX_SLOTS and len(self.labels) <= MAX_SLOTS):
+            raise OpalError(
+                f"A layout has from 1 to {MAX_SLOTS} parts and labels. "
+                f"Received: {len(self.parts)} parts, {len(self.labels)} labels."
+            )
+        for part in self.parts:
+            if part.name not in self.labels:
+                raise OpalError(f"Part {part.name!r} is not among the layout's labels: {', '.join(self.labels)}.")
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The name of each instance in `parts`."""
+        return tuple(part.name for part in self.parts)
+
+    @property
+    def values(self) -> tuple[int, ...]:
+        """The label value of each instance in `parts`."""
+        return tuple(self.labels.index(part.name) + 1 for part in self.parts)
+
+    @property
+    def boxes(self) -> np.ndarray:
+        """`[len(parts), 4]`."""
+        return np.array([part.box for part in self.parts])
+
+    @property
+    def has_masks(self) -> bool:
+        """Whether every part has a mask."""
+        return all(part.mask is not None for part in self.parts)
+
+    @property
+    def frame(self) -> Box:
+        """The square that pictures show: [-1, 1], grown to hold any box that lies past its edge."""
+        x0, y0, x1, y1 = zip((-1, -1, 1, 1), *(part.box for part in self.parts), strict=True)
+        left, top, right, bottom = min(x0), min(y0), max(x1), max(y1)
+        x, y, half = (left + right) / 2, (top + bottom) / 2, max(right - left, bottom - top) / 2
+        return x - half, y - half, x + half, y + half
+
+    def pixel_boxes(self, size: int) -> list[Box]:
+        """The boxes in the pixels of a `size` x `size` picture."""
+        if not isinstance(size, int | np.integer) or not 16 <= size <= MAX_SIZE:
+            raise OpalError(f"The size must be a whole number from 16 to {MAX_SIZE} pixels. Received: {size!r}.")
+        left, top, right, _ = self.frame
+        zoom = size / (right - left)
+        return [
+            ((x0 - left) * zoom, (y0 - top) * zoom, (x1 - left) * zoom, (y1 - top) * zoom)
+            for x0, y0, x1, y1 in (part.box for part in self.parts)
+        ]
+
+    def instance_map(self, size: int = 256) -> np.ndarray:
+        """`[size, size]` `uint8`, in which `parts[i]` has the value `i + 1`. A part without a mask fills its box."""
+        return paint([part.mask for part in self.parts], self.pixel_boxes(size), size)
+
+    def label_map(self, size: int = 256) -> np.ndarray:
+        """`[size, size]` `uint8`, in which 0 is the background and `labels[i]` has the value `i + 1`."""
+        return np.array((0, *self.values), "uint8").take(self.instance_map(size))
+
+    def image(self, size: int = 256) -> Image.Image:
+        """The label map in colour."""
+        return Image.fromarray(PALETTE.take(self.label_map(size), axis=0))
+
+    def select(self, parts: Selector) -> list[int]:
+        """The positions in `self.parts` that a selector picks."""
+        terms = [parts] if isinstance(parts, str | int | np.integer) else parts
+        return sorted({index for term in terms for index in self._select_one(term)})
+
+    def _select_one(self, term: str | int) -> list[int]:
+        if not isinstance(term, str):
+            if term not in range(len(self.parts)):
+                raise OpalError(f"A part's position must be from 0 to {len(self.parts) - 1}. Received: {term!r}.")
+            return [int(term)]
+        name, _, number = (term, "", "") if term in self.labels else term.partition("#")
+        name = self.labels[find_name(f"{self.category} part", name, self.labels)]
+        found = [i for i, part in enumerate(self.parts) if part.name == name]
+        if not found:
+            raise OpalError(f"This {self.category} has no {name!r}. It has: {', '.join(dict.fromkeys(self.names))}.")
+        if not number:
+            return found
+        if not (number.isdecimal() and 1 <= int(number) <= len(found)):
+            raise OpalError(f"This {self.category} has {name}#1 to {name}#{len(found)}. Received: {term!r}.")
+        return [sorted(found, key=lambda i: self.parts[i].box[0] + self.parts[i].box[2])[int(number) - 1]]
+
+    def move(self, parts: Selector, dx: float, dy: float) -> "Layout":
+        """Shift boxes right by `dx` and down by `dy`. An unedited object is 2 long."""
+        return self._with_boxes(parts, self.boxes + np.array([dx, dy, dx, dy]))
+
+    def scale(self, parts: Selector, factor: float, factor_y: float | None = None) -> "Layout":
+        """Scale boxes about their own centres. With `factor_y`, `factor` applies to the width alone."""
+        factors = (factor, factor if factor_y is None else factor_y)
+        if not all(0 < value < math.inf for value in factors):
+            raise OpalError(f"A scale must be a positive number. Received: {factors}.")
+        low, high = np.split(self.boxes, 2, axis=1)
+        centre, half = (low + high) / 2, (high - low) / 2 * factors
+        return self._with_boxes(parts, np.hstack([centre - half, centre + half]))
+
+    def reshape(self, parts: Selector, box: Box) -> "Layout":
+        """Give parts a new box."""
+        return self._with_boxes(parts, [box] * len(self.parts))
+
+    def _with_boxes(self, parts: Selector, boxes: Any) -> "Layout":
+        chosen = self.select(parts)
+        edited = (replace(part, box=boxes[i]) if i in chosen else part for i, part in enumerate(self.parts))
+        return replace(self, parts=tuple(edited))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The versioned JSON form."""
+        return layout_format.encode(self.category, self.labels, [(p.name, p.box, p.mask) for p in self.parts])
+
+    @classmethod
+    def from_dict(cls, data: Any) -> "Layout":
+        """The inverse of `to_dict`."""
+        category, labels, parts = layout_format.decode(data)
+        return cls(category, tuple(Part(*part) for part in parts), labels)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the layout as JSON."""
+        with staged(path) as scratch:
+            scratch.write_text(json.dumps(self.to_dict()))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Layout":
+        """Read a layout that `save` wrote."""
+        try:
+            if Path(path).stat().st_size > layout_format.MAX_BYTES:
+                raise OpalError(f"A layout is at most {layout_format.MAX_BYTES >> 20} MB.")
+            return cls.from_dict(json.loads(Path(path).read_bytes()))
+        except (OSError, ValueError, RecursionError) as error:
+            raise OpalError(f"Cannot read the layout {path}: {error}") from error
+
+    def __repr__(self) -> str:
+        return f"Layout({self.category!r}, parts=[{', '.join(self.names)}])"
+
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        self.image().save(buffer, "PNG")
+        return buffer.getvalue()

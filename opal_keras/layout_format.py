@@ -1,0 +1,60 @@
+"""The JSON form of a layout. Every version that was ever released must keep opening."""
+
+import base64
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from opal_keras.errors import OpalError
+from opal_keras.painting import MASK_SIZE
+
+FORMAT, VERSION = "opal-layout", 1
+MAX_BYTES = 4 << 20
+
+PartFields = tuple[str, Any, np.ndarray | None]  # name, box, mask
+
+
+def encode(category: str, labels: Sequence[str], parts: Sequence[PartFields]) -> dict[str, Any]:
+    """Plain data for JSON. A mask is its 64 x 64 bytes, row by row, through zlib and base64."""
+    entries = [
+        {"name": name, "box": list(box), "mask": None if mask is None else _encode_mask(mask)}
+        for name, box, mask in parts
+    ]
+    return {"format": FORMAT, "version": VERSION, "category": category, "labels": list(labels), "parts": entries}
+
+
+def decode(data: Any) -> tuple[str, tuple[str, ...], list[PartFields]]:
+    """The category, the labels and each part's fields."""
+    if not isinstance(data, dict) or data.get("format") != FORMAT:
+        raise OpalError(f'A layout is a JSON object with "format": "{FORMAT}".')
+    if data.get("version") != VERSION:
+        raise OpalError(f"This release reads layout version {VERSION}. Received: version {data.get('version')!r}.")
+    category, labels, parts = _field(data, "category", str), _field(data, "labels", list), _field(data, "parts", list)
+    if not all(isinstance(label, str) for label in labels) or len(set(labels)) < len(labels):
+        raise OpalError('A layout\'s "labels" must be names, each once.')
+    return category, tuple(labels), [_decode_part(entry) for entry in parts]
+
+
+def _field(entry: Any, key: str, kind: type) -> Any:
+    if not isinstance(entry, dict) or not isinstance(entry.get(key), kind):
+        raise OpalError(f'A layout\'s "{key}" is missing or is not a {"list" if kind is list else "string"}.')
+    return entry[key]
+
+
+def _decode_part(entry: Any) -> PartFields:
+    name, box = _field(entry, "name", str), _field(entry, "box", list)
+    if not all(type(value) in (int, float) and abs(value) < 1e30 for value in box):
+        raise OpalError(f"The box of {name!r} must be four finite numbers. Received: {box}.")
+    if entry.get("mask") is None:
+        return name, box, None
+    try:
+        pixels = zlib.decompressobj().decompress(base64.b64decode(entry["mask"]), MASK_SIZE**2 + 1)
+        return name, box, np.frombuffer(pixels, "uint8").reshape(MASK_SIZE, MASK_SIZE)
+    except (TypeError, ValueError, zlib.error) as error:
+        raise OpalError(f"The mask of {name!r} is damaged: {error}.") from error
+
+
+def _encode_mask(mask: np.ndarray) -> str:
+    return base64.b64encode(zlib.compress(mask.tobytes(), 1)).decode()
