@@ -1,0 +1,127 @@
+"""Pictures for people to look at: one smooth preview, or many on a sheet with a legend."""
+
+import functools
+import importlib.metadata
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from PIL import Image, ImageDraw, ImageFont
+
+from opal_keras.errors import OpalError
+from opal_keras.layout import MAX_SIZE, Layout
+from opal_keras.palette import PALETTE
+
+_INK, _GAP, _LINE, _SWATCH, _NARROWEST = "#23262d", 12, 22, 12, 320
+
+_Entry = tuple[str, int | None]  # a legend's text, and its label value (None for a category's heading)
+
+
+@functools.cache
+def font(size: int = 13, bold: bool = False) -> ImageFont.FreeTypeFont:
+    """DejaVu Sans, which Matplotlib ships. Pillow's own font has no accented letters."""
+    file = f"matplotlib/mpl-data/fonts/ttf/DejaVuSans{'-Bold' if bold else ''}.ttf"
+    return ImageFont.truetype(str(importlib.metadata.distribution("matplotlib").locate_file(file)), size)
+
+
+def preview(layout: Layout, size: int = 256, *, boxes: bool = False) -> Image.Image:
+    """The object in colour with smoothed edges. A part without a mask shows as the outline of its box.
+
+    Args:
+        layout: The object.
+        size: The side in pixels.
+        boxes: Whether to outline every part's box too.
+    """
+    pixel_boxes = layout.pixel_boxes(size)
+    zoom = 2 if 2 * size <= MAX_SIZE else 1
+    if all(part.mask is None for part in layout.parts):
+        picture = Image.new("RGB", (size, size), "white")
+    else:
+        picture = _without_bare_boxes(layout).image(size * zoom).reduce(zoom)
+    draw = ImageDraw.Draw(picture)
+    for part, value, (x0, y0, x1, y1) in zip(layout.parts, layout.values, pixel_boxes, strict=True):
+        if boxes or part.mask is None:
+            corners = (x0, y0, max(x0, x1 - 1), max(y0, y1 - 1))
+            draw.rectangle(corners, outline=tuple(PALETTE[value].tolist()), width=max(1, round(size / 160)))
+    return picture
+
+
+def _without_bare_boxes(layout: Layout) -> Layout:
+    # An empty mask keeps the box in the frame, which dropping the part would not.
+    if layout.has_masks:
+        return layout
+    empty = next(part.mask * 0 for part in layout.parts if part.mask is not None)
+    return replace(layout, parts=tuple(replace(p, mask=empty) if p.mask is None else p for p in layout.parts))
+
+
+def contact_sheet(
+    layouts: Iterable[Layout], *, columns: int = 8, size: int = 128, legend: bool = True, title: str | None = None
+) -> Image.Image:
+    """Objects of any categories in a grid, row by row.
+
+    Args:
+        layouts: The objects.
+        columns: The most objects in a row.
+        size: The side of each object's picture in pixels.
+        legend: Whether to name the colours of the parts that appear, under the grid.
+        title: A line above the grid.
+    """
+    layouts = list(layouts)
+    if not layouts or columns < 1:
+        raise OpalError(f"A sheet needs at least one object and one column. Received: {len(layouts)} and {columns}.")
+    columns, pitch = min(columns, len(layouts)), size + _GAP
+    width = columns * pitch + _GAP
+    if legend or title:
+        width = max(width, _NARROWEST, 2 * _GAP + math.ceil(font(15, True).getlength(_one_line(title or ""))))
+    top = _GAP + (_LINE + 6 if title else 0)
+    bottom = top + math.ceil(len(layouts) / columns) * pitch
+    lines = [line for entries in _legends(layouts) for line in _wrap(entries, width - 2 * _GAP)] if legend else []
+
+    sheet = Image.new("RGB", (width, bottom + len(lines) * _LINE + (_GAP if lines else 0)), "white")
+    for i, layout in enumerate(layouts):
+        sheet.paste(preview(layout, size), (_GAP + i % columns * pitch, top + i // columns * pitch))
+    draw = ImageDraw.Draw(sheet)
+    draw.text((_GAP, _GAP), _one_line(title or ""), _INK, font(15, True))
+    for row, line in enumerate(lines):
+        _draw_legend_line(draw, line, bottom + row * _LINE + _LINE // 2)
+    return sheet
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _legends(layouts: Sequence[Layout]) -> list[list[_Entry]]:
+    shown: dict[tuple[str, tuple[str, ...]], set[int]] = {}
+    for layout in layouts:
+        shown.setdefault((layout.category, layout.labels), set()).update(layout.values)
+    return [
+        [(_one_line(category), None), *((_one_line(labels[value - 1]), value) for value in sorted(values))]
+        for (category, labels), values in shown.items()
+    ]
+
+
+def _advance(entry: _Entry) -> float:
+    text, value = entry
+    return font(bold=value is None).getlength(text) + (0 if value is None else _SWATCH + 5) + 14
+
+
+def _wrap(entries: list[_Entry], width: int) -> list[list[_Entry]]:
+    lines: list[list[_Entry]] = [[]]
+    for entry in entries:
+        if lines[-1] and sum(map(_advance, [*lines[-1], entry])) > width:
+            lines.append([])
+        lines[-1].append(entry)
+    return lines
+
+
+def _draw_legend_line(draw: ImageDraw.ImageDraw, line: list[_Entry], y: int) -> None:
+    x: float = _GAP
+    for text, value in line:
+        if value is None:
+            draw.text((x, y), text, _INK, font(bold=True), anchor="lm")
+        else:
+            swatch = (x, y - _SWATCH // 2, x + _SWATCH, y + _SWATCH // 2)
+            draw.rounded_rectangle(swatch, 3, tuple(PALETTE[value].tolist()))
+            draw.text((x + _SWATCH + 5, y), text, _INK, font(), anchor="lm")
+        x += _advance((text, value))
