@@ -43,6 +43,7 @@ class Category:
         mirror_pairs: `(left, right)` part names that a mirror swaps.
         part_lists: `(instances of each part, number of objects)` for each combination that occurs.
         aliases: Other names that select this category.
+        has_masks: False where the data gives boxes alone. Such a category is generated as boxes.
     """
 
     name: str
@@ -51,6 +52,7 @@ class Category:
     mirror_pairs: tuple[tuple[str, str], ...] = ()
     part_lists: tuple[tuple[tuple[int, ...], int], ...] = ()
     aliases: tuple[str, ...] = ()
+    has_masks: bool = True
 
     @cached_property
     def capacity(self) -> tuple[int, ...]:
