@@ -27,6 +27,12 @@ Box = tuple[float, float, float, float]
 Selector = str | int | Iterable[str | int]
 
 
+def check_size(size: int) -> None:
+    """Refuse a picture's side unless it is in range."""
+    if not isinstance(size, int | np.integer) or not 16 <= size <= MAX_SIZE:
+        raise OpalError(f"The size must be a whole number from 16 to {MAX_SIZE} pixels. Received: {size!r}.")
+
+
 @dataclass(frozen=True, eq=False)
 class Part:
     """One instance of a part.
@@ -133,8 +139,7 @@ class Layout:
 
     def pixel_boxes(self, size: int) -> list[Box]:
         """The boxes in the pixels of a `size` x `size` picture."""
-        if not isinstance(size, int | np.integer) or not 16 <= size <= MAX_SIZE:
-            raise OpalError(f"The size must be a whole number from 16 to {MAX_SIZE} pixels. Received: {size!r}.")
+        check_size(size)
         left, top, right, _ = self.frame
         zoom = size / (right - left)
         return [

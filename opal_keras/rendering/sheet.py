@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from opal_keras.errors import OpalError
 from opal_keras.layout import MAX_SIZE, Layout
 from opal_keras.palette import PALETTE
+from opal_keras.rendering.names import one_line
 
 _INK, _GAP, _LINE, _SWATCH, _NARROWEST = "#23262d", 12, 22, 12, 320
 
@@ -72,7 +73,7 @@ def contact_sheet(
     columns, pitch = min(columns, len(layouts)), size + _GAP
     width = columns * pitch + _GAP
     if legend or title:
-        width = max(width, _NARROWEST, 2 * _GAP + math.ceil(font(15, True).getlength(_one_line(title or ""))))
+        width = max(width, _NARROWEST, 2 * _GAP + math.ceil(font(15, True).getlength(one_line(title or ""))))
     top = _GAP + (_LINE + 6 if title else 0)
     bottom = top + math.ceil(len(layouts) / columns) * pitch
     lines = [line for entries in _legends(layouts) for line in _wrap(entries, width - 2 * _GAP)] if legend else []
@@ -81,14 +82,10 @@ def contact_sheet(
     for i, layout in enumerate(layouts):
         sheet.paste(preview(layout, size), (_GAP + i % columns * pitch, top + i // columns * pitch))
     draw = ImageDraw.Draw(sheet)
-    draw.text((_GAP, _GAP), _one_line(title or ""), _INK, font(15, True))
+    draw.text((_GAP, _GAP), one_line(title or ""), _INK, font(15, True))
     for row, line in enumerate(lines):
         _draw_legend_line(draw, line, bottom + row * _LINE + _LINE // 2)
     return sheet
-
-
-def _one_line(text: str) -> str:
-    return " ".join(text.split())
 
 
 def _legends(layouts: Sequence[Layout]) -> list[list[_Entry]]:
@@ -96,7 +93,7 @@ def _legends(layouts: Sequence[Layout]) -> list[list[_Entry]]:
     for layout in layouts:
         shown.setdefault((layout.category, layout.labels), set()).update(layout.values)
     return [
-        [(_one_line(category), None), *((_one_line(labels[value - 1]), value) for value in sorted(values))]
+        [(one_line(category), None), *((one_line(labels[value - 1]), value) for value in sorted(values))]
         for (category, labels), values in shown.items()
     ]
 

@@ -1,0 +1,66 @@
+"""PNG and GIF files."""
+
+import io
+from collections.abc import Iterable
+
+import numpy as np
+from PIL import Image, PngImagePlugin
+
+from opal_keras.errors import OpalError
+from opal_keras.layout import Layout
+from opal_keras.palette import PALETTE
+from opal_keras.rendering.names import instance_ids
+from opal_keras.rendering.sheet import preview
+
+SOFTWARE = "opal-keras"  # every file names its maker near its start, which is how `OutputFolder` knows its own
+
+_PNG_INFO = PngImagePlugin.PngInfo()
+_PNG_INFO.add_text("Software", SOFTWARE)
+
+
+def png(picture: Image.Image) -> bytes:
+    """A picture as a PNG file. Flat colours compress well at the fastest level."""
+    buffer = io.BytesIO()
+    picture.save(buffer, "PNG", compress_level=1, pnginfo=_PNG_INFO)
+    return buffer.getvalue()
+
+
+def indexed_png(values: np.ndarray) -> bytes:
+    """A `uint8` map as a PNG whose pixels hold the values, and whose palette shows them in colour."""
+    picture = Image.fromarray(values)
+    picture.putpalette(PALETTE.tobytes())
+    return png(picture)
+
+
+def layers(layout: Layout, size: int = 256) -> dict[str, Image.Image]:
+    """One RGBA picture of what shows of each instance. Stacked on white, they give `layout.image(size)`.
+
+    The keys, such as `02-leg-1`, start with the instance's value in the instance map.
+    """
+    instances = layout.instance_map(size)
+    pictures = {}
+    for i, (name, value) in enumerate(zip(instance_ids(layout), layout.values, strict=True), start=1):
+        picture = Image.new("RGB", (size, size), tuple(PALETTE[value].tolist()))
+        picture.putalpha(Image.fromarray((instances == i).astype("uint8") * 255))
+        pictures[f"{i:02d}-{name}"] = picture
+    return pictures
+
+
+def to_gif(layouts: Iterable[Layout], size: int = 256, *, milliseconds: int = 90) -> bytes:
+    """An endless animation that plays the layouts forwards, then backwards, and rests at both ends."""
+    frames = [preview(layout, size).quantize(dither=Image.Dither.NONE) for layout in layouts]
+    if not frames:
+        raise OpalError("An animation needs at least one object.")
+    durations = [milliseconds] * len(frames)
+    durations[0] = durations[-1] = 5 * milliseconds
+    buffer = io.BytesIO()
+    frames[0].save(
+        buffer,
+        "GIF",
+        save_all=True,
+        append_images=frames[1:] + frames[-2:0:-1],
+        duration=durations + durations[-2:0:-1],
+        loop=0,
+        comment=SOFTWARE,
+    )
+    return buffer.getvalue()
