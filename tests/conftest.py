@@ -13,3 +13,10 @@ def real_data():
     if not os.environ.get("OPAL_DATA"):
         pytest.skip("OPAL_DATA names no folder")
     return Path(os.environ["OPAL_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OPAL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

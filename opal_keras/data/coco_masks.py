@@ -1,0 +1,120 @@
+"""Decode one COCO annotation. pycocotools trusts its input, so everything is checked before it gets there."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+from pycocotools import mask as rle
+
+from opal_keras.data import limits
+from opal_keras.data.annotations import AnnotatedPart
+from opal_keras.errors import OpalError
+
+Size = tuple[int, int]  # height, width
+
+_MAX_OUTLINE = 2_000_000  # pixels along a polygon; pycocotools allocates for each
+
+
+def decode(name: str, annotation: dict[str, Any], size: Size | None, merged: bool) -> AnnotatedPart:
+    """The annotation's mask, or else its box. Raises `OpalError` with the reason if it has neither."""
+    segmentation = annotation.get("segmentation")
+    if not has_outline(annotation):
+        return AnnotatedPart(name, _box(annotation.get("bbox")))
+    if isinstance(segmentation, dict):
+        part = AnnotatedPart.crop(name, _from_runs(segmentation, size), merged)
+    else:
+        mask, left, top = _from_polygons(polygons(segmentation), size)
+        part = AnnotatedPart.crop(name, mask, merged, left, top)
+    if part is None:
+        raise OpalError("its mask covers no pixel of the image")
+    return part
+
+
+def has_outline(annotation: dict[str, Any]) -> bool:
+    """Whether the annotation has polygons or runs, sound or not."""
+    return bool(annotation.get("segmentation")) and annotation["segmentation"] != [[]]
+
+
+def polygons(segmentation: Any) -> list[Any]:
+    """The list of polygons; some tools write a single one without the outer brackets."""
+    return segmentation if isinstance(segmentation, list) and isinstance(segmentation[0], list) else [segmentation]
+
+
+def polygon_fault(polygon: Any) -> str | None:
+    """Why a polygon cannot be drawn, if it cannot."""
+    if not _are_numbers(polygon):
+        return "a polygon is not a list of finite numbers"
+    if len(polygon) < 6 or len(polygon) % 2:
+        return f"a polygon needs three or more x, y pairs, and has {len(polygon)} numbers"
+    return None
+
+
+def _are_numbers(values: Any) -> bool:
+    return isinstance(values, list) and all(type(value) in (int, float) and abs(value) < 1e7 for value in values)
+
+
+def _box(bbox: Any) -> tuple[float, float, float, float]:
+    if not bbox:
+        raise OpalError("it has neither a segmentation nor a bbox")
+    if not (_are_numbers(bbox) and len(bbox) == 4 and min(bbox[2:]) >= 0):
+        raise OpalError(f"a bbox is x, y, width and height, with no negative size, and it is {str(bbox)[:60]}")
+    x, y, width, height = bbox
+    # Whole-number corners give a one-pixel part a size of zero.
+    return x, y, x + (width or 1), y + (height or 1)
+
+
+def _from_polygons(outlines: list[Any], size: Size | None) -> tuple[np.ndarray, int, int]:
+    """The mask in a window around the sound polygons, and that window's corner."""
+    faults = [polygon_fault(polygon) for polygon in outlines]
+    if all(faults):
+        raise OpalError(faults[0])
+    corners = [np.reshape(p, (-1, 2)) for p, fault in zip(outlines, faults, strict=True) if not fault]
+    if sum(np.abs(points - np.roll(points, 1, 0)).sum() for points in corners) > _MAX_OUTLINE:
+        raise OpalError(f"its polygons are more than {_MAX_OUTLINE:,} pixels long")
+    points = np.concatenate(corners)
+    left, top = (max(math.floor(value), 0) for value in points.min(0))
+    right, bottom = map(int, np.minimum(np.ceil(points.max(0)) + 1, size[::-1] if size else np.inf))
+    if right <= left or bottom <= top:
+        raise OpalError("its polygons lie outside the image")
+    limits.check_image_size(right - left, bottom - top)
+    shifted = [(points - (left, top)).ravel().tolist() for points in corners]
+    return _expand(rle.merge(rle.frPyObjects(shifted, bottom - top, right - left))), left, top
+
+
+def _from_runs(runs: dict[str, Any], size: Size | None) -> np.ndarray:
+    shape, counts = runs.get("size"), runs.get("counts")
+    if not (_are_numbers(shape) and len(shape) == 2 and isinstance(counts, str | list)):
+        raise OpalError("an RLE needs `size`, as height and width, and `counts`")
+    height, width = map(int, shape)
+    limits.check_image_size(width, height)
+    if size and (height, width) != size:
+        raise OpalError(f"its RLE is {width} x {height}, and its image is {size[1]} x {size[0]}")
+    lengths = _run_lengths(counts) if isinstance(counts, str) else counts
+    whole = isinstance(counts, str) or all(type(length) is int for length in counts)
+    if not whole or min(lengths, default=0) < 0 or sum(lengths) != height * width:
+        raise OpalError(f"its RLE's runs do not add up to {width} x {height} pixels")
+    return _expand(rle.frPyObjects({"size": [height, width], "counts": lengths}, height, width))
+
+
+def _run_lengths(text: str) -> list[int]:
+    """The runs in a compressed RLE. pycocotools does not show them, and decodes too few into uninitialised memory."""
+    codes = np.frombuffer(text.encode(errors="replace"), "uint8").astype("int64") - 48
+    if not codes.size or codes.min() < 0 or codes.max() > 63 or codes[-1] & 32:
+        return []
+    # A number is five bits a character, lowest first; 32 marks that more follow, and 16 in the last is the sign.
+    ends = np.flatnonzero(codes & 32 == 0)
+    starts = np.append(0, ends[:-1] + 1)
+    digits = ends + 1 - starts
+    if digits.max() > 7:
+        return []
+    lengths = np.add.reduceat((codes & 31) << 5 * (np.arange(len(codes)) - starts.repeat(digits)), starts)
+    lengths -= (codes[ends] >> 4 & 1) << 5 * digits
+    # From the fourth on, each is stored as its difference from the one two before.
+    lengths[1::2], lengths[2::2] = lengths[1::2].cumsum(), lengths[2::2].cumsum()
+    return lengths.tolist()
+
+
+def _expand(encoded: dict[str, Any]) -> np.ndarray:
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # pycocotools on NumPy 2
+        return rle.decode(encoded)

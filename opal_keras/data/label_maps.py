@@ -1,0 +1,168 @@
+"""Folders of PNG label maps, one object each, beside a list of names."""
+
+import re
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from opal_keras.data import limits
+from opal_keras.data.annotations import (
+    AnnotatedObject,
+    AnnotatedPart,
+    Reading,
+    Skipped,
+    Task,
+    clean_name,
+    is_background,
+    naming,
+)
+from opal_keras.data.splitting import digest, source_of
+from opal_keras.errors import OpalError
+
+VALUE_LISTS = ("labels.txt", "class_names.txt")  # the second is labelme's name for it
+COLOUR_LIST = "labelmap.txt"
+PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
+
+_IGNORE = "__ignore__"
+_VOID_VALUE, _VOID_COLOUR = 255, 0xE0E0C0  # VOC's outline around objects
+_GREY = 0x010101
+_COLOUR_LINE = re.compile(r"(.+?):\s*(\d{1,3})\s*,\s*(\d{1,3})\s*,\s*(\d{1,3})\s*(:.*)?")
+
+_Names = dict[int, str | None]  # a value or 0xRRGGBB -> its part, or None for no part
+
+
+@dataclass(frozen=True)
+class _Legend:
+    file: str
+    values: _Names
+    colours: _Names
+    by_value: bool  # whether an indexed map's values count, rather than its palette
+
+
+def tasks(category: str, files: list[Path]) -> list[Task]:
+    """One task for each picture among `files`, which also hold the folder's lists of names."""
+    legend = _read_legend({file.name.lower(): file for file in files if file.suffix.lower() == ".txt"})
+    return [partial(_read_map, file, category, legend) for file in files if file.suffix.lower() in PICTURES]
+
+
+def _read_legend(lists: dict[str, Path]) -> _Legend:
+    colours = _read_colours(lists[COLOUR_LIST]) if COLOUR_LIST in lists else {}
+    for name in VALUE_LISTS:
+        if name in lists:
+            return _Legend(lists[name].name, _read_values(lists[name]), colours, True)
+    return _Legend(COLOUR_LIST, dict(enumerate(colours.values())), colours, False)
+
+
+def _read_lines(file: Path) -> list[str]:
+    limits.check_bytes("A list of labels", file.stat().st_size, limits.MAX_LABEL_FILE_BYTES)
+    return [line.strip() for line in file.read_text("utf-8-sig").split("\n")]
+
+
+def _part_name(label: str) -> str | None:
+    return None if is_background(label) or label == _IGNORE else clean_name(label)
+
+
+def _read_values(file: Path) -> _Names:
+    with naming(file, "UTF-8 text", UnicodeError):
+        lines = _read_lines(file)
+        lines = lines[1:] if lines[0] == _IGNORE else lines
+        if not any(map(is_background, lines)):
+            raise OpalError("No line is called 'background'. Write one name a line: line n, from 0, names value n.")
+        if not lines[0]:
+            raise OpalError("The first line is blank, so value 0 has no name. Line n, from 0, names value n.")
+        return {value: _part_name(line) for value, line in enumerate(lines) if line}
+
+
+def _read_colours(file: Path) -> _Names:
+    colours: _Names = {}
+    with naming(file, "UTF-8 text", UnicodeError):
+        for number, line in enumerate(_read_lines(file), 1):
+            if not line or line.startswith("#"):
+                continue
+            match = _COLOUR_LINE.fullmatch(line)
+            if not match or max(rgb := [int(level) for level in match.group(2, 3, 4)]) > 255:
+                raise OpalError(f"Line {number} must read name:r,g,b:: with levels to 255. Received: {line[:60]!r}.")
+            name = _part_name(match[1].strip())
+            if colours.setdefault(int.from_bytes(bytes(rgb)), name) != name:
+                raise OpalError(f"Line {number} gives {match[1]!r} the colour of an earlier label.")
+        if None not in colours.values() and colours.setdefault(0, None):
+            raise OpalError("No line is called 'background', and black is a part.")
+    return colours
+
+
+def _read_map(file: Path, category: str, legend: _Legend) -> list[Reading]:
+    with naming(file, "a PNG", OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+        pixels, names = _decode(file, legend)
+    codes: dict[str, list[int]] = {}
+    for code, name in names.items():
+        if name:
+            codes.setdefault(name, []).append(code)
+    parts, foreground = [], np.zeros(pixels.shape, bool)
+    for name in sorted(codes):
+        mask = pixels == codes[name][0] if len(codes[name]) == 1 else np.isin(pixels, codes[name])
+        foreground |= mask
+        parts.append(AnnotatedPart.crop(name, mask, merged=True))
+    if not parts:
+        return [Skipped(str(file), "", "the map is all background", category)]
+    image, at, number = file.stem.rpartition("@")
+    if at and number.isdecimal():
+        source = source_of(image)
+    else:
+        source = source_of(file.name, digest(np.packbits(foreground).tobytes()))
+    labels = [name for name in (*legend.values.values(), *legend.colours.values()) if name]
+    return [AnnotatedObject(source, str(file), "", category, list(filter(None, parts)), labels)]
+
+
+def _decode(file: Path, legend: _Legend) -> tuple[np.ndarray, _Names]:
+    """The map's pixels as values or colours, and the name of each that occurs."""
+    with warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning):
+        try:
+            image = Image.open(file)
+        except (Image.DecompressionBombWarning, Image.DecompressionBombError) as error:
+            raise OpalError(f"An image has at most {limits.MAX_PIXELS:,} pixels.") from error
+    with image:
+        if image.format != "PNG":
+            raise OpalError(f"A label map is a PNG, and this is a {image.format}. Move photographs out of the folder.")
+        limits.check_image_size(*image.size)
+        if image.mode in ("RGB", "RGBA", "LA") or (image.mode == "P" and not legend.by_value):
+            return _name_colours(np.asarray(image.convert("RGBA")), legend)
+        return _name_values(np.asarray(image), legend)
+
+
+def _name_values(pixels: np.ndarray, legend: _Legend) -> tuple[np.ndarray, _Names]:
+    found = _occurring(pixels)
+    unnamed = [value for value in found if value not in legend.values and value != _VOID_VALUE]
+    if unnamed:
+        raise OpalError(
+            f"The value {unnamed[0]} has no name in {legend.file}, which names 0 to {max(legend.values)}."
+            + _photograph_hint(unnamed)
+        )
+    return pixels, {value: legend.values.get(value) for value in found}
+
+
+def _name_colours(rgba: np.ndarray, legend: _Legend) -> tuple[np.ndarray, _Names]:
+    pixels = np.where(rgba[..., 3] > 0, (rgba.view(">u4")[..., 0] >> 8).astype("int32"), -1)
+    known: _Names = {-1: None, _VOID_COLOUR: None, **legend.colours}  # -1 is transparent
+    found = _occurring(pixels)
+    if not legend.colours and all(colour == -1 or colour % _GREY == 0 for colour in found):
+        background = next(value for value, name in legend.values.items() if name is None)
+        return _name_values(np.where(pixels < 0, background, pixels // _GREY), legend)
+    unnamed = [colour for colour in found if colour not in known]
+    if unnamed or not legend.colours:
+        colour = ",".join(map(str, (unnamed or found)[-1].to_bytes(3)))
+        missing = "" if legend.colours else ", which a map in colour needs (name:r,g,b:: on each line)"
+        raise OpalError(f"The colour {colour} has no name in {COLOUR_LIST}{missing}." + _photograph_hint(unnamed))
+    return pixels, {colour: known[colour] for colour in found}
+
+
+def _occurring(pixels: np.ndarray) -> list[int]:
+    flat = pixels.ravel()  # the first pixel of each run is enough, and far less to sort
+    return [int(value) for value in np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[0]))]
+
+
+def _photograph_hint(unnamed: list[int]) -> str:
+    return f" Nor do {len(unnamed) - 1} others: is it a photograph, or smoothly resized?" if len(unnamed) > 8 else ""
