@@ -13,6 +13,7 @@ FOLDS = 5
 TREES = 100
 TWIN_DISTANCE = 0.1
 MAX_TWINS = 4
+MAX_TELLS = 30
 # Each object both trains the detector and is scored by it, which doubles the variance of a plain AUC.
 DEPENDENCE = 2.0
 
@@ -79,7 +80,7 @@ def detect(lineups: Sequence[Lineup], seed: int = 0) -> tuple[list[np.ndarray], 
 
     Returns:
         For each lineup, `[n]`: the share of its real objects that each sample looks more generated than (their mean
-        is the AUC); and the features, most used first.
+        is the AUC); and the features that it used most.
     """
     random = np.random.default_rng(seed)
     described = [_columns(lineup, named=len(lineups) == 1) for lineup in lineups]
@@ -104,7 +105,7 @@ def detect(lineups: Sequence[Lineup], seed: int = 0) -> tuple[list[np.ndarray], 
         forest = ExtraTreesClassifier(TREES, max_features=0.2, min_samples_leaf=2, random_state=seed + int(fold))
         forest.fit(inputs[train], generated[train], weights)
         scores[~train] = forest.predict_proba(inputs[~train])[:, 1]
-        importance += forest.feature_importances_ / FOLDS
+        importance += sum(tree.feature_importances_ for tree in forest.estimators_) / (FOLDS * TREES)
 
     tells = [
         Tell(names[column], float(used), float(_wins(*_present(table[:, column], generated)).mean()))
@@ -112,7 +113,7 @@ def detect(lineups: Sequence[Lineup], seed: int = 0) -> tuple[list[np.ndarray], 
         if all(map(len, _present(table[:, column], generated)))
     ]
     wins = [_wins(*np.split(scores[category == i], 2)) for i in range(len(sizes))]
-    return wins, sorted(tells, key=lambda tell: -tell.importance)
+    return wins, sorted(tells, key=lambda tell: -tell.importance)[:MAX_TELLS]
 
 
 def _present(column: np.ndarray, generated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

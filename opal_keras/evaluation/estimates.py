@@ -38,14 +38,14 @@ def share(hits: np.ndarray, dependence: float = 1.0) -> Estimate:
     return Estimate(value, np.clip(low, 0, value), np.clip(high, value, 1))
 
 
-def mean(*views: np.ndarray) -> Estimate:
-    """A mean, with Student's interval.
+def mean(*views: np.ndarray, dependence: float = 1.0) -> Estimate:
+    """A mean, with Student's interval. `dependence` multiplies the variance.
 
     A figure that rests on two random sets has two views, its values by real object and by sample, with one mean.
     Their variances add.
     """
     value, count = views[0].mean(), len(views[0])
-    half = stats.t.ppf(0.975, count - 1) * math.sqrt(sum(view.var(ddof=1) / len(view) for view in views))
+    half = stats.t.ppf(0.975, count - 1) * math.sqrt(dependence * sum(view.var(ddof=1) / len(view) for view in views))
     return Estimate(value, value - half, value + half)
 
 

@@ -13,6 +13,8 @@ FRAME = 64
 WHOLE = 0.99  # the share of its pixels that the largest piece of a whole object holds
 
 _CROP_SIZE = 256
+# Unshifted, the frame's pixel centres lie exactly on the pixel edges of a 128 or 256 map, where outlines would fray.
+_PHASE = 0.11
 _BLOCK = (4, 256)  # pairs compared at once: the temporaries fit the processor's cache
 
 
@@ -26,7 +28,7 @@ def frames(layouts: Iterable[Layout], labels: Sequence[str]) -> np.ndarray:
     for layout in layouts:
         x, y, width, height = cv2.boundingRect(layout.instance_map(_CROP_SIZE))
         centre = np.array([x + width / 2, y + height / 2] * 2)
-        boxes = (layout.pixel_boxes(_CROP_SIZE) - centre) * (FRAME / max(width, height)) + FRAME / 2
+        boxes = (layout.pixel_boxes(_CROP_SIZE) - centre) * (FRAME / max(width, height)) + FRAME / 2 + _PHASE
         # Painting afresh, where resizing the crop would alias loose boxes differently from tight ones.
         instances = paint([part.mask for part in layout.parts], boxes.tolist(), FRAME)
         lookup = [0, *(values.get(name_key(name), len(labels) + 1) for name in layout.names)]

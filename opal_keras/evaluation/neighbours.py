@@ -3,8 +3,10 @@
 import numpy as np
 
 NEIGHBOURS = 5
-# Nearby real objects are covered, or missed, by the same samples, so they count as fewer independent ones.
-DEPENDENCE = 2.0
+# Nearby balls hold the same samples, so they count as fewer independent ones. These factors on the variance bring
+# the intervals to 95% on repeated draws of real objects (benchmarks/evaluation.py).
+COVERAGE_DEPENDENCE = 2.0
+DENSITY_DEPENDENCE = 1.5
 
 
 def neighbourhoods(between_real: np.ndarray, generated_to_real: np.ndarray) -> dict[str, np.ndarray]:

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from opal_keras.evaluation import detection, estimates, neighbours
-from opal_keras.evaluation.estimates import Estimate
+from opal_keras.evaluation.boxes import MMD_DEPENDENCE
+from opal_keras.evaluation.detection import DEPENDENCE, Tell
+from opal_keras.evaluation.estimates import Estimate, area_under_curve, mean, ratio_of_medians, share
+from opal_keras.evaluation.neighbours import COVERAGE_DEPENDENCE, DENSITY_DEPENDENCE
 
 MIN_OBJECTS = 20
 TOO_FEW = "too few"
@@ -16,18 +19,17 @@ OVERALL = "all categories"
 
 # For each measure: its heading, the per-object values that it needs, and how it sums them up.
 _MEASURES: dict[str, tuple[str, tuple[str, ...], Callable[..., Estimate | None]]] = {
-    "detection": ("detection", ("wins",), lambda wins: estimates.area_under_curve(wins, detection.DEPENDENCE)),
-    "density": ("density", ("density_by_real", "density_by_sample"), estimates.mean),
-    "coverage": ("coverage", ("covered",), lambda covered: estimates.share(covered, neighbours.DEPENDENCE)),
-    "one_piece": ("one piece", ("whole",), estimates.share),
-    "real_one_piece": ("real: one piece", ("real_whole",), estimates.share),
-    "novelty": ("novelty", ("to_training", "real_to_training"), estimates.ratio_of_medians),
-    "part_fidelity": ("part fidelity", ("faithful",), estimates.share),
-    "recognized": ("recognized", ("recognized",), estimates.share),
-    "real_recognized": ("real: recognized", ("real_recognized",), estimates.share),
-    "maximum_iou": ("maximum IoU", ("matched_iou",), estimates.mean),
-    # A pair's term counts at both its ends, so a U-statistic varies four times as much as a plain mean.
-    "layout_mmd": ("layout MMD", ("mmd_terms",), lambda terms: estimates.mean(*[terms] * 4)),
+    "detection": ("detection", ("wins",), partial(area_under_curve, dependence=DEPENDENCE)),
+    "density": ("density", ("density_by_real", "density_by_sample"), partial(mean, dependence=DENSITY_DEPENDENCE)),
+    "coverage": ("coverage", ("covered",), partial(share, dependence=COVERAGE_DEPENDENCE)),
+    "one_piece": ("one piece", ("whole",), share),
+    "real_one_piece": ("real: one piece", ("real_whole",), share),
+    "novelty": ("novelty", ("to_training", "real_to_training"), ratio_of_medians),
+    "part_fidelity": ("part fidelity", ("faithful",), share),
+    "recognized": ("recognized", ("recognized",), share),
+    "real_recognized": ("real: recognized", ("real_recognized",), share),
+    "maximum_iou": ("maximum IoU", ("matched_iou",), mean),
+    "layout_mmd": ("layout MMD", ("mmd_terms",), partial(mean, dependence=MMD_DEPENDENCE)),
 }
 HEADINGS = {name: heading for name, (heading, _, _) in _MEASURES.items()}
 
@@ -46,12 +48,10 @@ class Row:
     categories: tuple[str, ...]
     count: int
     measures: dict[str, Estimate]
-    tells: Sequence[detection.Tell] = ()
+    tells: Sequence[Tell] = ()
 
     @classmethod
-    def of(
-        cls, values: Mapping[str, Mapping[str, np.ndarray]], count: int, tells: Sequence[detection.Tell] = ()
-    ) -> "Row":
+    def of(cls, values: Mapping[str, Mapping[str, np.ndarray]], count: int, tells: Sequence[Tell] = ()) -> "Row":
         """Sum up each category's per-object values."""
         measures = {}
         for name, (_, needs, summarize) in _MEASURES.items():

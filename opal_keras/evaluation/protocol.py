@@ -1,0 +1,224 @@
+"""The whole evaluation: choose the real objects, draw the samples, compare, and write the result."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from opal_keras.data import Dataset, source_id
+from opal_keras.errors import OpalError, unknown_name
+from opal_keras.evaluation.reference import Reference, Request
+from opal_keras.evaluation.report import to_html
+from opal_keras.evaluation.results import HEADINGS, Comparison, Row, markdown
+from opal_keras.layout import Layout
+from opal_keras.staging import staged
+from opal_keras.taxonomy import Taxonomy, name_key
+
+if TYPE_CHECKING:
+    from opal_keras.models.generator import Generator
+
+SPLITS = ("unseen", "validation", "test")
+FILES = ("evaluation.json", "report.html")
+REAL, MEANS = "real against real", "mean boxes and masks"
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The result of `evaluate`. Print it, or `save` it.
+
+    Args:
+        subject: What was evaluated.
+        settings: The split, the seeds and the temperature.
+        reference: The real objects.
+        samples: By category, in the order drawn.
+        comparison: The samples against the real objects.
+        yardsticks: The same for real objects, and for mean boxes with mean masks.
+        notes: What could not be measured, and why.
+        autoencoders: The measures of each of the model's VAEs.
+    """
+
+    subject: str
+    settings: dict[str, Any]
+    reference: Reference
+    samples: dict[str, list[Layout]]
+    comparison: Comparison
+    yardsticks: dict[str, Comparison]
+    notes: list[str]
+    autoencoders: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    @property
+    def description(self) -> str:
+        """The objects and the settings, in a sentence."""
+        settings = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in self.settings.items())
+        real, training = (sum(map(len, side.values())) for side in (self.reference.real, self.reference.training))
+        return f"Against {real:,} real objects, with {training:,} training objects set apart ({settings})."
+
+    def rows(self, name: str) -> dict[str, Row]:
+        """The samples' row of a category or a pool, then the yardsticks'."""
+        comparisons = {"samples": self.comparison, **self.yardsticks}
+        return {who: comparison[name] for who, comparison in comparisons.items() if name in comparison.rows}
+
+    def __str__(self) -> str:
+        blocks = [self.description]
+        for name, row in self.comparison.rows.items():
+            if row.measures:
+                rows = self.rows(name)
+                lines = [[name, *rows], ["n", *(str(own.count) for own in rows.values())]]
+                measures = (measure for measure in row.measures if not measure.startswith("real_"))
+                lines += [[HEADINGS[measure], *(own.cell(measure) for own in rows.values())] for measure in measures]
+                blocks.append(markdown(lines))
+        if self.comparison.too_few:
+            blocks.append(self.comparison.too_few)
+        return "\n\n".join([*blocks, *self.notes])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data for JSON."""
+        return {
+            "subject": self.subject,
+            "settings": self.settings,
+            "notes": self.notes,
+            "samples": self.comparison.to_dict(),
+            "real": self.yardsticks[REAL].to_dict(),
+            "means": self.yardsticks[MEANS].to_dict(),
+            "autoencoders": self.autoencoders,
+        }
+
+    def save(self, out: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write `evaluation.json` and `report.html` into a folder."""
+        data, page = output_paths(out, overwrite)
+        with staged(data) as data_scratch, staged(page) as page_scratch:
+            data_scratch.write_text(json.dumps(self.to_dict(), indent=1, allow_nan=False))
+            page_scratch.write_text(to_html(self), "utf-8")
+
+
+def output_paths(out: str | os.PathLike[str], overwrite: bool) -> list[Path]:
+    """The files that `Evaluation.save` writes, or an error if it may not."""
+    paths = [Path(out, name) for name in FILES]
+    if not (nearest := next(parent for parent in paths[0].parents if parent.exists())).is_dir():
+        raise OpalError(f"Cannot write to {out}: {nearest} is a file, not a folder.")
+    if not overwrite and (taken := next(filter(os.path.lexists, paths), None)):
+        raise OpalError(f"{taken} already exists. Choose another folder, or use --overwrite to replace it.")
+    return paths
+
+
+def held_out(
+    data: Dataset, trained_on: Collection[str] | None, split: str = "unseen", seed: int = 0
+) -> tuple[Dataset, Dataset]:
+    """The objects of a split that a generator has not seen, and those of `data` that it has.
+
+    Args:
+        data: Real objects.
+        trained_on: The `source_id` of each training image. `None` stands for the training split of `data`.
+        split: `"validation"`, `"test"`, or `"unseen"` for all objects.
+        seed: The seed of the split.
+    """
+    if split not in SPLITS:
+        raise unknown_name("split", split, SPLITS)
+    train, validation, test = data.split(seed=seed)
+    seen = set(map(source_id, train.sources)) if trained_on is None else trained_on
+
+    def where(objects: Dataset, known: bool) -> Dataset:
+        return objects.subset(np.flatnonzero([(source_id(source) in seen) == known for source in objects.sources]))
+
+    candidates = {"unseen": data, "validation": validation, "test": test}[split]
+    real = where(candidates, known=False)
+    if not len(real):
+        raise OpalError(
+            f"No real object is left to compare with: the {split} split has {len(candidates)} objects, and none "
+            "that was not trained on."
+        )
+    return real, where(data, known=True)
+
+
+def evaluate(
+    subject: "Generator | Dataset",
+    data: Dataset,
+    *,
+    split: str = "unseen",
+    split_seed: int = 0,
+    seed: int = 0,
+    temperature: float = 1.0,
+    name: str | None = None,
+) -> Evaluation:
+    """Score a model, or a dataset of anyone's samples, against real objects that it was not trained on.
+
+    Args:
+        subject: A model, whose record says which images to leave out; or samples, for which the training split of
+            `data` is left out.
+        data: Real objects. Those that were trained on serve novelty, recognition and the yardsticks.
+        split: `"validation"` to choose between models, `"test"` for the final figure, `"unseen"` for all there is.
+        split_seed: The seed of the split.
+        seed: The seed of the samples and the folds.
+        temperature: The temperature of a model's samples.
+        name: What the report calls the subject.
+    """
+    shared = _shared_categories(data.taxonomy, subject.taxonomy)
+    trained_on = None if isinstance(subject, Dataset) else subject.trained_on
+    reference = Reference(*held_out(data.select(list(shared)), trained_on, split, split_seed), seed)
+    settings: dict[str, Any] = {"split": split, "split_seed": split_seed, "seed": seed}
+    requests: Iterator[Request] = iter(())
+    if isinstance(subject, Dataset):
+        samples = {real: list(subject.select([shared[real]])) for real in reference.real}
+    else:
+        settings["temperature"] = temperature
+        samples = {
+            real: subject.generate(shared[real], count=count, seed=seed, temperature=temperature)
+            for real, count in reference.counts.items()
+        }
+        requests = _requests(subject, reference, shared, seed, temperature)
+    samples = {real: [Layout(real, s.parts, s.labels) for s in own] for real, own in samples.items()}
+    comparison = reference.compare((s for own in samples.values() for s in own), full=True, requests=requests)
+    yardsticks = {REAL: reference.against_itself(full=True), MEANS: reference.against_means(full=True)}
+    notes = list(_notes(data, reference, samples))
+    return Evaluation(name or type(subject).__name__, settings, reference, samples, comparison, yardsticks, notes)
+
+
+def _shared_categories(real: Taxonomy, other: Taxonomy) -> dict[str, str]:
+    """For each real category that the subject has too, the subject's name for it."""
+    theirs = {name_key(alias): category.name for category in other for alias in category.aliases}
+    theirs |= {name_key(name): name for name in other.names}
+    matches = {c.name: [theirs[key] for key in map(name_key, (c.name, *c.aliases)) if key in theirs] for c in real}
+    if not any(matches.values()):
+        # A lone folder is often called `samples` or `out`: its part names say what it holds.
+        if len(real) == len(other) == 1 and set(map(name_key, other[0].parts)) == set(map(name_key, real[0].parts)):
+            return {real[0].name: other[0].name}
+        raise OpalError(
+            f"The real objects ({', '.join(real.names)}) and the samples ({', '.join(other.names)}) have no "
+            "category in common. A folder of label maps is named after its category."
+        )
+    return {name: found[0] for name, found in matches.items() if found}
+
+
+def _requests(
+    model: "Generator", reference: Reference, names: dict[str, str], seed: int, temperature: float
+) -> Iterator[Request]:
+    """Ask the model for the part list of each real object, as far as it knows the parts."""
+    for name, real in reference.real.items():
+        category = model.taxonomy[names[name]]
+        if not (category.has_masks and real.has_masks):
+            continue
+        shown = ({name_key(part) for part in layout.names} for layout in real.layouts)
+        lists = Counter(tuple(part for part in category.parts if name_key(part) in keys) for keys in shown)
+        for parts, count in lists.items():
+            if parts:
+                for layout in model.generate(category.name, parts, count, seed, temperature):
+                    yield parts, Layout(name, layout.parts, layout.labels)
+
+
+def _notes(data: Dataset, reference: Reference, samples: dict[str, list[Layout]]) -> Iterator[str]:
+    if missing := [name for name in data.taxonomy.names if name not in samples]:
+        yield f"Not scored, for lack of samples or of unseen real objects: {', '.join(missing)}."
+    if untrained := [name for name in samples if name not in reference.training]:
+        yield (
+            f"The data holds no training objects of {', '.join(untrained)}, so there is no novelty or recognition "
+            "figure, and real against real compares two halves. Pass the training data too to get them."
+        )
+    for name, own in samples.items():
+        ours, theirs = ({name_key(part) for part in labels} for labels in (reference.real[name].labels, own[0].labels))
+        if unmatched := ", ".join(sorted(ours ^ theirs)):
+            yield f"Parts of {name} that only one side names, which count as differences: {unmatched}."
