@@ -1,7 +1,7 @@
 """Which categories exist and what they are made of. Learned from data, and saved inside every model."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -152,13 +152,13 @@ class Taxonomy:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON."""
-        return {"categories": [asdict(category) for category in self]}
+        return {"categories": [{f.name: _nested(list, getattr(c, f.name)) for f in fields(c)} for c in self]}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Taxonomy":
         """The inverse of `to_dict`."""
-        return cls(tuple(Category(**{k: _frozen(v) for k, v in entry.items()}) for entry in data["categories"]))
+        return cls(tuple(Category(**{k: _nested(tuple, v) for k, v in entry.items()}) for entry in data["categories"]))
 
 
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
+def _nested(kind: type, value: Any) -> Any:
+    return kind(_nested(kind, item) for item in value) if isinstance(value, list | tuple) else value

@@ -1,0 +1,109 @@
+"""Scale masks into their boxes and paint them in order, as a differentiable graph.
+
+Scaling a picture is two small matrix products, one for each axis. `opal_keras.painting` paints by the same rule on
+the host.
+"""
+
+import numpy as np
+from keras import ops
+
+from opal_keras.layers import geometry
+from opal_keras.layers.basic import Tensor
+from opal_keras.layers.gumbel_softmax import with_gradient_of
+from opal_keras.layers.packing import Packing
+from opal_keras.painting import MIN_VISIBLE
+
+
+def _pixel_centres(count: int) -> np.ndarray:
+    return ((np.arange(count) + 0.5) / count).astype("float32")
+
+
+def _distances(positions: Tensor, count: int) -> Tensor:
+    return ops.abs(positions[..., None] * count - np.arange(0.5, count, dtype="float32"))
+
+
+def _bilinear(positions: Tensor, count: int) -> Tensor:
+    """`[..., count]` weights that read `count` pixels at positions from 0 to 1, with zeros beyond."""
+    return ops.relu(1 - _distances(positions, count))
+
+
+def _spline(positions: Tensor, count: int) -> Tensor:
+    """The same by a quadratic B-spline, whose level lines have no corners, with the edge repeated beyond."""
+    distance = _distances(ops.clip(positions, 0, 1), count)
+    weights = ops.square(ops.relu(1.5 - distance)) - 3 * ops.square(ops.relu(0.5 - distance))
+    return weights / ops.sum(weights, axis=-1, keepdims=True)
+
+
+def _resample(pictures: Tensor, weights: Tensor) -> Tensor:
+    """`[n, a, a]` pictures through `[n, 2, b, a]` weights for x and y: `[n, b, b]`."""
+    return ops.einsum("nyb,nxb->nyx", ops.matmul(weights[:, 1], pictures), weights[:, 0])
+
+
+def place(masks: Tensor, boxes: Tensor, size: int) -> Tensor:
+    """Scale `[n, m, m]` masks into `[n, 4]` boxes on a canvas that spans [-1, 1]: `[n, size, size]`."""
+    positions = (2 * _pixel_centres(size) - 1 - boxes[:, :2, None]) / geometry.sides(boxes)[..., None]
+    return _resample(masks, _bilinear(positions, masks.shape[-1]))
+
+
+def crop(canvases: Tensor, boxes: Tensor, size: int) -> Tensor:
+    """The other way: smoothly read `[n, c, c]` canvases inside `[n, 4]` boxes, as `[n, size, size]`."""
+    positions = (boxes[:, :2, None] + geometry.sides(boxes)[..., None] * _pixel_centres(size) + 1) / 2
+    return _resample(canvases, _spline(positions, canvases.shape[-1]))
+
+
+def enlarge(fields: Tensor, size: int) -> Tensor:
+    """Smoothly scale `[n, m, m]` up to `[n, size, size]`."""
+    count = fields.shape[-1]
+    weights = _spline(ops.convert_to_tensor(_pixel_centres(size)), count)
+    wide = ops.matmul(ops.reshape(fields, (-1, count)), ops.transpose(weights))
+    return ops.matmul(weights, ops.reshape(wide, (-1, count, size)))
+
+
+def visible(coverage: Tensor, packing: Packing, order: Tensor | None = None) -> Tensor:
+    """What shows of each row's `[B * R, pixels]` coverage once the rows above it have taken their share.
+
+    `order` `[B * R]` ranks the rows of an object, the highest on top; by default their slots do.
+    """
+    rank = packing.blocks(packing.slot if order is None else order)
+    above = packing.together * ops.cast(rank[:, None] > rank[..., None], "float32")
+    return ops.minimum(coverage, ops.relu(1 - packing.mix(above, coverage))) * packing.valid[:, None]
+
+
+def hard_labels(shares: Tensor, packing: Packing) -> Tensor:
+    """Round the shares from `visible` to 1 for the row that takes a pixel, keeping their gradient."""
+    soft = ops.stop_gradient(shares)
+    # Eighth powers find the largest share by a sum, which rows can exchange by a matrix product.
+    sharp = ops.square(ops.square(ops.square(soft)))
+    wins = (2 * sharp > packing.mix(packing.together, sharp)) & (packing.mix(packing.together, soft) > 0.5)
+    return with_gradient_of(shares, ops.cast(wins, "float32"))
+
+
+def touching(masks: Tensor, boxes: Tensor, present: Tensor, size: int = 64) -> Tensor:
+    """`[B, S, S]` adjacency of `[B, S, m, m]` masks in `[B, S, 4]` boxes: those that come within a pixel."""
+    slots, side = masks.shape[1], masks.shape[-1]
+    placed = place(ops.reshape(masks, (-1, side, side)), ops.reshape(boxes, (-1, 4)), size)
+    inside = ops.cast(placed > 0.3, "float32") * ops.reshape(present, (-1, 1, 1))
+    near = ops.convert_to_tensor(np.abs(np.subtract.outer(np.arange(size), np.arange(size))) <= 1, "float32")
+    grown = ops.reshape(ops.matmul(near, ops.matmul(inside, near)), (-1, slots, size * size))
+    overlap = ops.einsum("bip,bjp->bij", grown, ops.reshape(inside, (-1, slots, size * size)))
+    return ops.cast(overlap > 0, "float32") * (1 - ops.eye(slots, dtype="float32"))
+
+
+def instance_maps(masks: Tensor, boxes: Tensor, present: Tensor, size: int) -> Tensor:
+    """`[B, size, size]` `int32` in which slot `s` has the value `s + 1`, from `[B, S, m, m]` masks in [0, 1]."""
+    slots, side = masks.shape[1], masks.shape[-1]
+    placed = place(ops.reshape(masks, (-1, side, side)), ops.reshape(boxes, (-1, 4)), size)
+    coverage = ops.reshape(placed, (-1, slots, size * size)) * present[..., None]
+    value = ops.arange(1, slots + 1, dtype="int32")[None, :, None]
+
+    def stack(order: Tensor) -> Tensor:
+        above = ops.matmul(ops.cast(order[:, None] > order[..., None], "float32"), coverage)
+        shares = ops.minimum(coverage, ops.relu(1 - above))
+        return ops.where(ops.sum(shares, axis=1) > 0.5, ops.cast(ops.argmax(shares, axis=1), "int32") + 1, 0)
+
+    def areas(inside: Tensor) -> Tensor:
+        return ops.sum(ops.cast(inside, "int32"), axis=-1)
+
+    order, area = ops.zeros_like(present, "int32") + value[..., 0], areas(coverage > 0.5)
+    hidden = ops.cast(areas(stack(order)[:, None] == value), "float32") < MIN_VISIBLE * ops.cast(area, "float32")
+    return ops.reshape(stack(order + ops.where(hidden, (size * size + 1 - area) * slots, 0)), (-1, size, size))

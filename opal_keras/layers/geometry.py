@@ -1,0 +1,68 @@
+"""Arithmetic on `[..., 4]` boxes `(x0, y0, x1, y1)`."""
+
+import numpy as np
+from keras import ops
+
+from opal_keras.layers.basic import Tensor
+
+MIN_SIDE = 0.03  # of a generated box: two pixels of a 128-pixel map
+_TINY = 1e-4
+_FREQUENCIES = np.kron(np.eye(4), [3.0, 7.0, 15.0]).astype("float32")
+BOX_FEATURES = 8 + 2 * _FREQUENCIES.shape[1]
+
+
+def centres(boxes: Tensor) -> Tensor:
+    """`[..., 2]`."""
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
+def sides(boxes: Tensor) -> Tensor:
+    """`[..., 2]`, never zero."""
+    return ops.maximum(boxes[..., 2:] - boxes[..., :2], _TINY)
+
+
+def from_centres(centre: Tensor, side: Tensor) -> Tensor:
+    """The boxes with these centres and sides."""
+    return ops.concatenate([centre - side / 2, centre + side / 2], axis=-1)
+
+
+def from_outputs(outputs: Tensor) -> Tensor:
+    """Read four network outputs as a centre and a positive size, so that corners never cross."""
+    return from_centres(outputs[..., :2], ops.softplus(4 * outputs[..., 2:] + 1) / 4)
+
+
+def iou(a: Tensor, b: Tensor) -> Tensor:
+    """Intersection over union, `[...]`."""
+
+    def area(side: Tensor) -> Tensor:
+        return side[..., 0] * side[..., 1]
+
+    shared = area(ops.relu(ops.minimum(a[..., 2:], b[..., 2:]) - ops.maximum(a[..., :2], b[..., :2])))
+    return shared / (area(sides(a)) + area(sides(b)) - shared)
+
+
+def frame(boxes: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+    """The centre `[B, 1, 4]` and half side `[B, 1, 1]` of the square around each object's present boxes."""
+    chosen = present[..., None] > 0
+    low = ops.min(ops.where(chosen, boxes[..., :2], 1e9), axis=1, keepdims=True)
+    high = ops.max(ops.where(chosen, boxes[..., 2:], -1e9), axis=1, keepdims=True)
+    half = ops.max(high - low, axis=-1, keepdims=True) / 2
+    return ops.tile((low + high) / 2, (1, 1, 2)), ops.where(half > 0, half, 1.0)
+
+
+def normalise(boxes: Tensor, present: Tensor) -> Tensor:
+    """Centre each object and fit it to [-1, 1]. Absent slots become zero."""
+    centre, half = frame(boxes, present)
+    return (boxes - centre) / half * present[..., None]
+
+
+def widen(boxes: Tensor) -> Tensor:
+    """Grow boxes to `MIN_SIDE`, staying inside [-1, 1]."""
+    side = ops.maximum(sides(boxes), MIN_SIDE)
+    return ops.clip(from_centres(ops.clip(centres(boxes), side / 2 - 1, 1 - side / 2), side), -1, 1)
+
+
+def features(boxes: Tensor) -> Tensor:
+    """`[..., BOX_FEATURES]`: corners, sides, log sides, and waves that let a network tell close corners apart."""
+    side, waves = sides(boxes), ops.matmul(boxes, _FREQUENCIES)
+    return ops.concatenate([2 * boxes, side, ops.log(side + 0.02) + 1, ops.sin(waves) / 2, ops.cos(waves) / 2], -1)

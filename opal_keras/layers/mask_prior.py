@@ -1,0 +1,69 @@
+"""A learned prior over the parts' mask codes, in which the parts of an object attend to each other."""
+
+from typing import Any
+
+from keras import ops
+
+from opal_keras.layers import flow, geometry
+from opal_keras.layers.basic import Block, FeedForward, Linear, Tensor, serializable, unit_size
+from opal_keras.layers.parts import PartFeatures, Parts
+
+_HEADS, _PAIR = 2, 16
+
+
+@serializable
+class Attention(Block):
+    """Residual self-attention within blocks of rows: `x` `[blocks, rows, width]`, `bias` `[blocks, 2, rows, rows]`."""
+
+    def __init__(self, width: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.inner = width // 4
+        self.project, self.out = Linear(width, 3 * _HEADS * self.inner), Linear(_HEADS * self.inner, width, 0.3)
+
+    def call(self, x: Tensor, bias: Tensor) -> Tensor:
+        rows = ops.shape(x)[1]
+        projected = ops.reshape(self.project(unit_size(x)), (-1, rows, 3 * _HEADS, self.inner))
+        query, key, value = ops.split(ops.transpose(projected, (0, 2, 1, 3)), 3, axis=1)
+        weights = ops.softmax(ops.einsum("bhik,bhjk->bhij", query, key) * self.inner**-0.5 + bias)
+        mixed = ops.transpose(ops.matmul(weights, value), (0, 2, 1, 3))
+        return x + self.out(ops.reshape(mixed, (-1, rows, _HEADS * self.inner)))
+
+
+@serializable
+class MaskPrior(Block):
+    """The velocity of a flow over the mask codes of an object's parts, given all its boxes."""
+
+    def __init__(self, categories: int, names: int, width: int, latent: int, depth: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.part, self.warp = PartFeatures(categories, names, width), Linear(1, width)
+        self.offset, self.neighbour = Linear(8, _PAIR, 2.0), Linear(width, _PAIR)
+        self.surroundings, self.bias = Linear(5 * _PAIR, width, 0.5), Linear(_PAIR, _HEADS)
+        self.code, self.angle = Linear(latent, width), Linear(flow.ANGLE_FEATURES, width, 0.5)
+        self.attention = [Attention(width) for _ in range(depth)]
+        self.hidden = [FeedForward(width, width) for _ in range(depth)]
+        self.out = Linear(width, latent, 0)
+
+    def context(self, parts: Parts) -> tuple[Tensor, Tensor]:
+        """All that stays the same from step to step: a vector for each row, and the attention bias.
+
+        A part's shape depends on where its neighbours meet it, so each sees the others' boxes in its own frame.
+        """
+        own, boxes = self.part.of(parts), parts.blocks(parts.boxes)
+        centre, half = (ops.tile(x, (1, 1, 2)) for x in (geometry.centres(boxes), geometry.sides(boxes) / 2))
+        offset = (boxes[:, None] - centre[:, :, None]) / (half[:, :, None] + 0.02)
+        inside = ops.clip(offset, -1, 1)
+        pair = self.offset(ops.concatenate([inside, ops.tanh(offset / 3)], -1))
+        pair = ops.relu(pair + parts.blocks(self.neighbour(own))[:, None])
+        gap = ops.max(ops.relu(ops.concatenate([offset[..., :2], -offset[..., 2:]], -1) - 1), axis=-1)
+        near = (parts.together * ops.exp(-2 * gap))[..., None]
+        moments = ops.einsum("bijm,bijk->bimk", ops.concatenate([near, near * inside], -1), pair)
+        rows = own + self.surroundings(ops.reshape(moments, (-1, 5 * _PAIR)) / 2) + self.warp(parts.warp[:, None] - 0.5)
+        bias = ops.transpose(self.bias(pair), (0, 3, 1, 2)) + 1e9 * (parts.together[:, None] - 1)
+        return rows, bias
+
+    def call(self, x: Tensor, angle: Tensor, rows: Tensor, bias: Tensor) -> Tensor:
+        hidden = self.code(x) + self.angle(flow.angle_features(angle)) + rows
+        hidden = ops.reshape(hidden, (-1, ops.shape(bias)[-1], hidden.shape[-1]))
+        for attend, block in zip(self.attention, self.hidden, strict=True):
+            hidden = block(attend(hidden, bias))
+        return ops.reshape(self.out(hidden), (-1, self.out.units))

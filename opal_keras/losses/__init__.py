@@ -1,0 +1,15 @@
+"""The terms that the models minimise."""
+
+from opal_keras.losses.adversarial import discriminator_loss, generator_loss
+from opal_keras.losses.elbo import gaussian_kl, kl_share, mask_error, weighted_mean
+from opal_keras.losses.graph import graph_errors
+
+__all__ = [
+    "discriminator_loss",
+    "gaussian_kl",
+    "generator_loss",
+    "graph_errors",
+    "kl_share",
+    "mask_error",
+    "weighted_mean",
+]

@@ -1,0 +1,34 @@
+"""The pieces of an evidence lower bound that both VAEs share."""
+
+from keras import ops
+
+from opal_keras.layers.basic import Tensor
+
+
+def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
+    """The mean over the entries that count, or 0 if none does."""
+    return ops.sum(values * weights) / ops.maximum(ops.sum(weights), 1.0)
+
+
+def gaussian_kl(mean: Tensor, log_variance: Tensor) -> Tensor:
+    """`KL(N(mean, variance) || N(0, I)) = sum(mean^2 + variance - 1 - log variance) / 2` over the last axis."""
+    return ops.sum(ops.square(mean) + ops.exp(log_variance) - 1 - log_variance, axis=-1) / 2
+
+
+def cross_entropy(targets: Tensor, logits: Tensor) -> Tensor:
+    """The Bernoulli cross-entropy of each entry."""
+    return ops.softplus(logits) - targets * logits
+
+
+def mask_error(masks: Tensor, logits: Tensor) -> Tensor:
+    """`[n]`: the mean cross-entropy over the pixels of `[n, m, m]` masks."""
+    return ops.mean(cross_entropy(masks, logits), axis=(1, 2))
+
+
+def kl_share(step: Tensor, ramp: int, cyclic: bool) -> Tensor:
+    """How much of its full weight the KL term has: it rises from 0 to 1 over `ramp` steps.
+
+    A cyclic schedule then holds it for as long again, and starts over.
+    """
+    step = ops.cast(step, "int32")
+    return ops.minimum(ops.cast(step % (2 * ramp) if cyclic else step, "float32") / ramp, 1.0)

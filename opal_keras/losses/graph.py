@@ -1,0 +1,40 @@
+"""How far a decoded graph of boxes is from the real one."""
+
+from keras import ops
+
+from opal_keras.layers import geometry
+from opal_keras.layers.basic import Tensor
+from opal_keras.losses.elbo import cross_entropy
+
+_IOU_WEIGHT, _GRAPH_WEIGHT = 0.1, 0.2
+
+
+def graph_errors(
+    present: Tensor, boxes: Tensor, adjacency: Tensor, decoded: tuple[Tensor, Tensor, Tensor]
+) -> dict[str, Tensor]:
+    """The five weighted terms of the authors' release, each `[B]` and summed over an object's parts.
+
+    Args:
+        present: `[B, S]`.
+        boxes: `[B, S, 4]`.
+        adjacency: `[B, S, S]`.
+        decoded: Presence logits, boxes and adjacency logits of those shapes.
+    """
+    presence, guess, links = decoded
+    pairs = present[:, None] * present[..., None] * (1 - ops.eye(present.shape[1], dtype="float32"))
+    pairs = pairs / ops.maximum(ops.sum(present, axis=1) - 1, 1.0)[:, None, None]
+
+    def distances(boxes: Tensor) -> Tensor:
+        centre = geometry.centres(boxes)
+        x, y = centre[..., 0], centre[..., 1]
+        return ops.sqrt(ops.square(x[:, None] - x[..., None]) + ops.square(y[:, None] - y[..., None]) + 1e-6)
+
+    # The constant keeps the logarithm finite for boxes that miss each other.
+    overlap = -ops.log((geometry.iou(boxes, guess) + 0.05) / 1.05)
+    return {
+        "presence": _GRAPH_WEIGHT * ops.sum(cross_entropy(present, presence), axis=1),
+        "corners": ops.sum(ops.sum(ops.abs(boxes - guess), axis=-1) * present, axis=1),
+        "iou": _IOU_WEIGHT * ops.sum(overlap * present, axis=1),
+        "distances": ops.sum(ops.abs(distances(boxes) - distances(guess)) * pairs, axis=(1, 2)),
+        "adjacency": _GRAPH_WEIGHT * ops.sum(cross_entropy(adjacency, links) * pairs, axis=(1, 2)),
+    }

@@ -1,0 +1,144 @@
+"""From a request to layouts, for any model that can draw a batch."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from opal_keras.data.batches import GROUP
+from opal_keras.errors import OpalError
+from opal_keras.layers import geometry, noise
+from opal_keras.layers.basic import Tensor
+from opal_keras.layout import Layout, Part
+from opal_keras.models.engine import Arrays, Tensors, has_accelerator
+from opal_keras.models.part_lists import PartLists
+from opal_keras.models.settings import Config
+from opal_keras.models.trainable import Trainable
+from opal_keras.painting import MASK_SIZE
+from opal_keras.taxonomy import Category, PartList, Taxonomy
+
+MAX_COUNT, MAX_TEMPERATURE = 2**31 - 1, 3.0
+_GROUPS_ON_CPU, _GROUPS_ON_ACCELERATOR = 4, 128
+_PEAK_LOGIT = 4.0
+
+
+def check_number(name: str, value: Any, low: float, high: float, whole: bool = False) -> None:
+    """Refuse an argument that is out of range."""
+    kinds = (int, np.integer) if whole else (int, float, np.number)
+    if not isinstance(value, kinds) or not low <= value <= high:
+        raise OpalError(f"{name} must be a {'whole ' * whole}number from {low} to {high}. Received: {value!r}.")
+
+
+def finish_boxes(boxes: Tensor, present: Tensor) -> Tensor:
+    """Fit drawn boxes to the frame, none too small to see."""
+    return geometry.widen(geometry.normalise(boxes, present)) * present[..., None]
+
+
+def finish_masks(logits: Tensor) -> Tensor:
+    """`[rows, 64, 64]` logits -> `uint8` coverage. A mask that would be empty is raised until it is not."""
+    lift = ops.relu(_PEAK_LOGIT - ops.max(logits, axis=(1, 2), keepdims=True))
+    return ops.cast(ops.sigmoid(logits + lift) * 255 + 0.5, "uint8")
+
+
+class Generator(Trainable):
+    """A model with `generate`. A subclass defines `draw`."""
+
+    def __init__(self, taxonomy: Taxonomy, config: Config = "default", **kwargs: Any) -> None:
+        super().__init__(taxonomy, config, **kwargs)
+        self.part_lists = PartLists(taxonomy)
+        self.draws_masks = any(category.has_masks for category in taxonomy)
+        # Requests of every size run in calls of one shape, so that nothing compiles twice.
+        self._groups = _GROUPS_ON_ACCELERATOR if has_accelerator() else _GROUPS_ON_CPU
+        parts = sum(sum(counts) * objects for category in taxonomy for counts, objects in category.part_lists)
+        usual = parts / max(sum(category.objects for category in taxonomy), 1)
+        self._rows = math.ceil(max(usual, taxonomy.slot_count / GROUP))
+
+    def draw(self, objects: Tensors, rows: Tensor, group: int = GROUP) -> Tensors:
+        """Draw new objects for `category` `[B]`, `present` `[B, S]`, `temperature` `[B]` and `keys` `[B, 3]`.
+
+        Returns:
+            `"boxes"` `[B, S, 4]` from `finish_boxes`, and if the model draws masks, `"masks"` `[B * rows, 64, 64]`
+            from `finish_masks`, in the rows of `Packing(present, rows, group)`.
+        """
+        raise NotImplementedError
+
+    def generate(
+        self, category: str, parts: PartList = None, count: int = 1, seed: int = 0, temperature: float = 1.0
+    ) -> list[Layout]:
+        """Draw new objects. Object i depends only on the request, the seed and i.
+
+        Args:
+            category: One of `taxonomy.names`.
+            parts: Such as `["head", "body", "leg=4"]`. A bare name comes as often as the model sees fit, and parts that
+                are not named stay out. `None` lets the model choose.
+            count: How many objects.
+            seed: Any 64-bit integer.
+            temperature: Below 1 gives more typical objects, above 1 more varied ones.
+        """
+        return list(self.stream(category, parts, count, seed, temperature))
+
+    def stream(
+        self, category: str, parts: PartList = None, count: int = 1, seed: int = 0, temperature: float = 1.0
+    ) -> Iterator[Layout]:
+        """`generate`, one object at a time in constant memory. A bad request fails at once."""
+        index = self.taxonomy.index(category)
+        request = self.padded_request(self.taxonomy[index], parts)
+        check_number("count", count, 0, MAX_COUNT, whole=True)
+        check_number("temperature", temperature, 0, MAX_TEMPERATURE)
+        noise.make_keys(seed, np.arange(0))
+        return self._stream(index, request, count, seed, temperature)
+
+    def padded_request(self, category: Category, parts: PartList) -> np.ndarray:
+        """`Category.request`, as wide as the taxonomy's longest."""
+        return np.pad(category.request(parts), (0, self.taxonomy.part_count - len(category.parts)))
+
+    def _stream(self, index: int, request: np.ndarray, count: int, seed: int, temperature: float) -> Iterator[Layout]:
+        waiting = None
+        for inputs in self._calls(index, request, count, seed, temperature):
+            # The next call starts before the last one's layouts are made, so the device and Python work together.
+            ready, waiting = waiting, (inputs["present"], self.launch("_draw_call", inputs))
+            if ready:
+                yield from self._layouts(self.taxonomy[index], *ready)
+        if waiting:
+            yield from self._layouts(self.taxonomy[index], *waiting)
+
+    def _calls(self, index: int, request: np.ndarray, count: int, seed: int, temperature: float) -> Iterator[Arrays]:
+        """Fill each group in turn with as many objects as its rows hold."""
+        size, done = self._groups * GROUP, 0
+        category, requests = np.full(size, index, "int32"), np.tile(request, (size, 1))
+        while done < count:
+            keys = noise.make_keys(seed, done + np.arange(size))
+            chosen = self.run("_choose_call", {"category": category, "request": requests, "keys": keys})["present"]
+            ends = np.concatenate([[0], np.cumsum(chosen.sum(1))])[: count - done + 1]
+            present, placed_keys, first = np.zeros_like(chosen), np.zeros_like(keys), 0
+            for place in range(0, size, GROUP):
+                taken = min(int(np.searchsorted(ends, ends[first] + GROUP * self._rows, "right")) - 1 - first, GROUP)
+                present[place : place + taken] = chosen[first : first + taken]
+                placed_keys[place : place + taken] = keys[first : first + taken]
+                first += taken
+            done += first
+            heat = np.full(size, temperature, "float32")
+            yield {"category": category, "present": present, "keys": placed_keys, "temperature": heat}
+
+    def _choose_call(self, inputs: Tensors) -> Tensors:
+        return {"present": self.part_lists.choose(inputs["category"], inputs["request"], inputs["keys"])}
+
+    def _draw_call(self, objects: Tensors) -> Tensors:
+        return self.draw(objects, self._rows)
+
+    def _layouts(self, category: Category, present: np.ndarray, drawn: Tensors) -> Iterator[Layout]:
+        boxes = np.asarray(drawn["boxes"])
+        if not np.isfinite(boxes).all():
+            raise OpalError("The model's weights are not finite, so its training diverged. Lower the learning rate.")
+        names, blocks = [category.parts[part] for part in category.slots], None
+        if category.has_masks and "masks" in drawn:
+            blocks = np.asarray(drawn["masks"]).reshape(self._groups, -1, MASK_SIZE, MASK_SIZE)
+        for group in range(self._groups):
+            masks = iter(() if blocks is None else blocks[group])
+            for place in range(group * GROUP, (group + 1) * GROUP):
+                slots, corners = present[place].nonzero()[0].tolist(), boxes[place].tolist()
+                if slots:
+                    parts = tuple(Part(names[slot], corners[slot], next(masks, None)) for slot in slots)
+                    yield Layout(category.name, parts, category.parts)

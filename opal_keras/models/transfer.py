@@ -1,0 +1,45 @@
+"""Carry a trained model's weights over to another taxonomy."""
+
+from collections.abc import Iterator
+
+import keras
+import numpy as np
+
+from opal_keras.layers import Embedding
+from opal_keras.layers.parts import part_names
+from opal_keras.models.stages import Stages
+
+
+def copy_weights(source: Stages, target: Stages) -> None:
+    """Copy all that two models of the same settings have in common.
+
+    Categories and part names keep their vectors; a new one starts near the mean of the old. Weights that grow with the
+    slots list them slot by slot, so the slots that both models have are a common corner.
+    """
+    names = {
+        "category": (source.taxonomy.names, target.taxonomy.names),
+        "name": (part_names(source.taxonomy), part_names(target.taxonomy)),
+    }
+    for stage in ("box_vae", "label_map_vae", "canvas"):
+        old, new = getattr(source, stage), getattr(target, stage)
+        if not (old and new):
+            continue
+        tables = {id(layer.table): layer.of for layer in _layers(new) if isinstance(layer, Embedding)}
+        for before, after in zip(old.weights, new.weights, strict=True):
+            learned, values = before.numpy(), after.numpy().copy()
+            if id(after) in tables:
+                old_names, new_names = names[tables[id(after)]]
+                rows = dict(zip(old_names, learned, strict=True))
+                fresh = learned.mean(0) + values / 2
+                values = np.array([rows.get(name, start) for name, start in zip(new_names, fresh, strict=True)])
+            else:
+                corner = tuple(map(slice, np.minimum(learned.shape, values.shape)))
+                values[corner] = learned[corner]
+            after.assign(values)
+
+
+def _layers(layer: keras.Layer) -> Iterator[keras.Layer]:
+    yield layer
+    for child in keras.tree.flatten([value for name, value in vars(layer).items() if not name.startswith("_")]):
+        if isinstance(child, keras.Layer):
+            yield from _layers(child)
