@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
+from scipy.io import savemat
 
 from opal_keras.data import Dataset
 
@@ -74,4 +75,37 @@ def write_label_maps(folder, count=24, seed=0, categories=tuple(LABELS)):
         for index in range(count):
             name = f"{_image_name(category, index, seed)}.png"
             Image.fromarray(label_map(category, index, seed)).save(Path(folder, category, name))
+    return Path(folder)
+
+
+def rectangle(x0, y0, x1, y1, size=(60, 80)):
+    """A `uint8` mask of `size` (height, width) with one filled box."""
+    mask = np.zeros(size, "uint8")
+    mask[y0:y1, x0:x1] = 1
+    return mask
+
+
+def write_mat(path, objects):
+    """Write a PASCAL-Part file from `(class, mask, {part name: mask})` for each object."""
+    entries = np.zeros((1, len(objects)), [(field, object) for field in ("class", "class_ind", "mask", "parts")])
+    for i, (category, mask, parts) in enumerate(objects):
+        rows = np.zeros((1, len(parts)), [("part_name", object), ("mask", object)])
+        for j, part in enumerate(parts.items()):
+            rows[0, j] = part
+        entries[0, i] = category, 1, mask, rows if parts else np.zeros((0, 0))
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    savemat(path, {"anno": {"imname": Path(path).stem, "objects": entries}}, do_compression=True)
+    return Path(path)
+
+
+def write_pascal_part(folder, count=24, seed=0):
+    """Write `count` PASCAL-Part files with one person each, and return `folder`."""
+    for index in range(count):
+        values = label_map("person", index, seed)
+        head, left_arm, legs, right_arm, torso = (np.uint8(values == value) for value in range(1, 6))
+        right = rectangle(0, 0, SIZE // 2, SIZE, values.shape)
+        parts = {"head": head, "torso": torso, "luarm": left_arm, "ruarm": right_arm}
+        if legs.any():
+            parts |= {"luleg": legs * (1 - right), "ruleg": legs * right}
+        write_mat(Path(folder, f"2008_{index:06}.mat"), [("person", np.uint8(values > 0), parts)])
     return Path(folder)

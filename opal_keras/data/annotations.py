@@ -1,6 +1,7 @@
 """What every reader yields: objects as they were annotated, in the pixels of their images."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,9 @@ from opal_keras.data.limits import MAX_NAME
 from opal_keras.errors import OpalError
 
 BODY = "body"
+
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))  # come along when text is pasted or files are joined
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,8 +136,9 @@ def remainder(whole: AnnotatedPart, parts: Sequence[AnnotatedPart]) -> Annotated
 
 def clean_name(name: object) -> str:
     """A category's or part's name in one spelling: composed accents, single spaces, one line."""
-    cleaned = " ".join(unicodedata.normalize("NFC", name).split()) if isinstance(name, str) else ""
-    if not (0 < len(cleaned) <= MAX_NAME and cleaned.isprintable()):
+    text = unicodedata.normalize("NFC", name) if isinstance(name, str) else ""
+    cleaned = " ".join(text.translate(_INVISIBLE).split())
+    if not 0 < len(cleaned) <= MAX_NAME or _UNPRINTABLE.search(cleaned):
         raise OpalError(f"A name is from 1 to {MAX_NAME} printable characters. Received: {repr(name)[:60]}.")
     return cleaned
 

@@ -24,6 +24,8 @@ def prepare_masks(
     category: str | Sequence[str], masks: Iterable[Any], names: Sequence[Any], sources: Sequence[str] | None
 ) -> Iterator[PreparedObject | Skipped]:
     """The arguments are those of `Dataset.from_masks`."""
+    if isinstance(names, str):
+        raise OpalError(f"`names` is a list of part names, or one list an object. Received: {names!r}.")
     shared_names = all(isinstance(name, str) for name in names)
     lists: dict[str, Any] = {
         "category": None if isinstance(category, str) else category,

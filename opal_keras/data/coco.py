@@ -1,45 +1,25 @@
 """COCO JSON in three dialects: PACO's, PartImageNet's and the plain one that annotation tools export."""
 
 import json
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+import re
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from opal_keras import layout_format
-from opal_keras.data import coco_masks, limits
+from opal_keras.data import limits
 from opal_keras.data.annotations import (
-    BODY,
-    AnnotatedObject,
-    AnnotatedPart,
-    Reading,
     Skipped,
     Task,
     clean_name,
     is_background,
     naming,
-    remainder,
 )
-from opal_keras.data.splitting import source_of
+from opal_keras.data.coco_objects import CocoObject, Entry, image_name, place_of, read_object
 from opal_keras.errors import OpalError
 
-UNCOVERED = 0.1  # where the parts leave this share of an object's mask, the rest is its body
 INSTANCES_FLAG = "part_instances"  # in `info`: each annotation is one instance, even if it is in several pieces
-
-Entry = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class _Object:
-    file: str
-    place: str
-    category: str
-    labels: list[str]
-    image: Entry
-    whole: Entry | None
-    parts: list[tuple[str, Entry]]
-    instances: bool
 
 
 def tasks(file: Path) -> list[Task]:
@@ -50,7 +30,7 @@ def tasks(file: Path) -> list[Task]:
         if isinstance(document, dict) and document.get("format") == layout_format.FORMAT:
             raise OpalError("This is one layout, not a COCO file. Name the folder of label maps that holds it.")
         found = _CocoFile(file, document).objects()
-    return [partial(_read, entry) for entry in found]
+    return [partial(read_object, entry) for entry in found]
 
 
 def _key(value: Any) -> str:
@@ -83,25 +63,37 @@ class _CocoFile:
         categories = _by_id(_entries(document, "categories"), "categories")
         self.instances = isinstance(document.get("info"), dict) and document["info"].get(INSTANCES_FLAG) is True
         self.paco = any("obj_ann_id" in annotation for annotation in self.annotations)
-        used = {_key(annotation.get("category_id")) for annotation in self.annotations}
         names = {key: clean_name(entry.get("name")) for key, entry in categories.items()}
-        prefixes = {key: _prefix(names[key], entry.get("supercategory")) for key, entry in categories.items()}
+        groups = {key: _supercategory(entry) for key, entry in categories.items() if not is_background(names[key])}
 
         self.kinds: dict[str, tuple[str, str]]  # each id's category and part; no part for an object itself
         if self.paco:
             wholes = {names.get(_key(a.get("category_id"))) for a in self.annotations if _is_whole(a)} - {None}
             self.kinds = {key: _split_paco(name, wholes) for key, name in names.items()}
-        elif all(prefixes[key] for key in used & set(names) if not is_background(names[key])):
-            self.kinds = {
-                key: (prefixes[key], name[len(prefixes[key]) :].lstrip(" _:-") or name) for key, name in names.items()
-            }
+        elif self._supercategories_are_objects(names, groups):
+            self.kinds = {key: (groups.get(key, ""), _unprefixed(n, groups.get(key, ""))) for key, n in names.items()}
         else:
             self.kinds = {key: (clean_name(path.stem), name) for key, name in names.items()}
         self.labels: dict[str, list[str]] = defaultdict(list)
         for category, part in self.kinds.values():
-            self.labels[category] += [part] if part else [BODY]
+            if part and not is_background(part):
+                self.labels[category].append(part)
 
-    def objects(self) -> list[_Object | Skipped]:
+    def _supercategories_are_objects(self, names: dict[str, str], groups: dict[str, str]) -> bool:
+        """True for `Quadruped Head` under `Quadruped`, and for several that never share an image.
+
+        Roboflow's one supercategory is the project's name, and other tools' group the parts of one object.
+        """
+        uses = {(_key(a.get("image_id")), _key(a.get("category_id"))) for a in self.annotations}
+        used = {key for _, key in uses if key in groups}
+        if not all(groups[key] for key in used):
+            return False
+        if all(_unprefixed(names[key], groups[key]) != names[key] for key in used):
+            return True
+        by_image = {(image, groups[key]) for image, key in uses if key in used}
+        return len({groups[key] for key in used}) > 1 and len(dict(by_image)) == len(by_image)
+
+    def objects(self) -> list[CocoObject | Skipped]:
         skipped: list[Skipped] = []
         wholes: dict[tuple[str, str], Entry] = {}
         groups: dict[tuple[str, str], list[tuple[str, Entry]]] = defaultdict(list)
@@ -112,16 +104,20 @@ class _CocoFile:
             if is_background(part):
                 continue
             if fault := self._fault(annotation, category, image):
-                skipped.append(Skipped(self.file, _place(annotation), fault, category))
+                skipped.append(Skipped(self.file, place_of(annotation), fault, category))
             elif self.paco and _is_whole(annotation):
                 if wholes.setdefault(key, annotation) != annotation:
                     raise OpalError(f"Two objects of image {image} have the annotation id {annotation['id']!r}.")
                 groups[key] += []
             else:
                 groups[key].append((category, annotation))
-        found: list[_Object | Skipped] = []
+        found: list[CocoObject | Skipped] = []
         for key, members in groups.items():
             found += self._assemble(self.images[key[0]], wholes.get(key), members)
+        if not self.paco:  # an image is an object
+            annotated = {image for image, _ in groups}
+            bare = (image for key, image in self.images.items() if key not in annotated)
+            skipped += [Skipped(self.file, f"image {image_name(image)}", "it has no parts") for image in bare]
         return found + skipped
 
     def _fault(self, annotation: Entry, category: str, image: str) -> str | None:
@@ -131,9 +127,11 @@ class _CocoFile:
             return f"its image_id {annotation.get('image_id')!r} is not among the images"
         return None
 
-    def _assemble(self, image: Entry, whole: Entry | None, members: list[tuple[str, Entry]]) -> list[_Object | Skipped]:
+    def _assemble(
+        self, image: Entry, whole: Entry | None, members: list[tuple[str, Entry]]
+    ) -> list[CocoObject | Skipped]:
         category = self._kind(whole)[0] if whole else members[0][0]
-        found: list[_Object | Skipped] = []
+        found: list[CocoObject | Skipped] = []
         parts = []
         for name, annotation in members:
             if self.paco and whole is None:
@@ -143,11 +141,11 @@ class _CocoFile:
             else:
                 parts.append((self._kind(annotation)[1], annotation))
                 continue
-            found.append(Skipped(self.file, _place(annotation), reason, category))
+            found.append(Skipped(self.file, place_of(annotation), reason, category))
         if whole or parts:
-            place = f"image {_image_name(image)}" + (f", {_place(whole)}" if whole else "")
+            place = f"image {image_name(image)}" + (f", {place_of(whole)}" if whole else "")
             labels = self.labels[category]
-            found.append(_Object(self.file, place, category, labels, image, whole, parts, self.instances))
+            found.append(CocoObject(self.file, place, category, labels, image, whole, parts, self.instances))
         return found
 
     def _kind(self, annotation: Entry) -> tuple[str, str]:
@@ -167,81 +165,10 @@ def _split_paco(name: str, wholes: set[Any]) -> tuple[str, str]:
     return name[:cut].strip(), name[cut + 1 :].strip()
 
 
-def _prefix(name: str, supercategory: Any) -> str:
-    """The supercategory, if the name starts with it as `Quadruped Head` does; Roboflow's are the project's name."""
-    prefix = clean_name(supercategory) if isinstance(supercategory, str) and supercategory.strip() else ""
-    starts = name.lower().startswith(tuple(prefix.lower() + mark for mark in " _:-"))
-    return prefix if starts else ""
+def _supercategory(category: Entry) -> str:
+    name = category.get("supercategory")
+    return clean_name(name) if isinstance(name, str) and name.strip() else ""
 
 
-def _place(annotation: Entry) -> str:
-    return f"annotation {annotation.get('id')}"
-
-
-def _image_name(image: Entry) -> str:
-    return str(image.get("file_name") or image.get("coco_url") or image["id"])
-
-
-def _image_size(image: Entry) -> coco_masks.Size | None:
-    try:
-        height, width = int(image.get("height") or 0), int(image.get("width") or 0)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise OpalError(f"its image's size is not in numbers: {image.get('width')} x {image.get('height')}") from error
-    return (height, width) if height and width else None
-
-
-def _read(entry: _Object | Skipped) -> list[Reading]:
-    if isinstance(entry, Skipped):
-        return [entry]
-    skipped: list[Reading] = []
-    try:
-        size = _image_size(entry.image)
-        if entry.whole and entry.whole.get("iscrowd") in (1, "1"):
-            raise OpalError("it is a crowd, not one object")
-        if len(entry.parts) > limits.MAX_PARTS:
-            raise OpalError(f"an object has at most {limits.MAX_PARTS} parts, and it has {len(entry.parts)}")
-        parts = _decode_parts(entry, size, skipped)
-        if not parts:
-            raise OpalError(f"the {entry.category} has no {'usable ' * bool(entry.parts)}parts")
-    except OpalError as error:
-        return [*skipped, Skipped(entry.file, entry.place, str(error), entry.category)]
-    source = source_of(_image_name(entry.image), "{1}x{0}".format(*size) if size else "")
-    return [*skipped, AnnotatedObject(source, entry.file, entry.place, entry.category, parts, entry.labels)]
-
-
-def _decode_parts(entry: _Object, size: coco_masks.Size | None, skipped: list[Reading]) -> list[AnnotatedPart]:
-    masked = any(coco_masks.has_outline(annotation) for _, annotation in entry.parts)
-    repeats = Counter(name for name, _ in entry.parts)
-
-    def skip(name: str, annotation: Entry, reason: object) -> None:
-        place = f"image {_image_name(entry.image)}, {_place(annotation)} ({name})"
-        skipped.append(Skipped(entry.file, place, str(reason), entry.category))
-
-    def decode(name: str, annotation: Entry) -> AnnotatedPart | None:
-        try:
-            if masked and not coco_masks.has_outline(annotation):
-                raise OpalError("its segmentation is empty")
-            part = coco_masks.decode(name, annotation, size, merged=repeats[name] == 1 and not entry.instances)
-        except OpalError as error:
-            skip(name, annotation, error)
-            return None
-        if masked and isinstance(annotation["segmentation"], list):
-            for fault in filter(None, map(coco_masks.polygon_fault, coco_masks.polygons(annotation["segmentation"]))):
-                skip(name, annotation, f"{fault}; its other polygons are kept")
-        return part
-
-    parts = list(filter(None, (decode(name, annotation) for name, annotation in entry.parts)))
-    # The place of a broken part is no body.
-    if masked and len(parts) == len(entry.parts) and entry.whole and coco_masks.has_outline(entry.whole):
-        whole = decode(entry.category, entry.whole)
-        rest = whole and remainder(whole, parts)
-        if whole and rest and rest.area >= UNCOVERED * whole.area:
-            return _with_body(parts, whole)
-    return parts
-
-
-def _with_body(parts: list[AnnotatedPart], whole: AnnotatedPart) -> list[AnnotatedPart]:
-    """Add the rest of the object's mask as its body, or to the body that it has."""
-    bodies = [part for part in parts if part.name == BODY]
-    others = [part for part in parts if part.name != BODY]
-    return others + list(filter(None, [remainder(whole, others)])) if len(bodies) <= 1 else parts
+def _unprefixed(name: str, prefix: str) -> str:
+    return re.sub(rf"^{re.escape(prefix)}[ _:-]+(?=.)", "", name, flags=re.IGNORECASE) if prefix else name

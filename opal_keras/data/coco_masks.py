@@ -22,10 +22,10 @@ def decode(name: str, annotation: dict[str, Any], size: Size | None, merged: boo
     if not has_outline(annotation):
         return AnnotatedPart(name, _box(annotation.get("bbox")))
     if isinstance(segmentation, dict):
-        part = AnnotatedPart.crop(name, _from_runs(segmentation, size), merged)
+        mask, left, top = _from_runs(segmentation, size)
     else:
         mask, left, top = _from_polygons(polygons(segmentation), size)
-        part = AnnotatedPart.crop(name, mask, merged, left, top)
+    part = AnnotatedPart.crop(name, mask, merged, left, top)
     if part is None:
         raise OpalError("its mask covers no pixel of the image")
     return part
@@ -82,19 +82,25 @@ def _from_polygons(outlines: list[Any], size: Size | None) -> tuple[np.ndarray, 
     return _expand(rle.merge(rle.frPyObjects(shifted, bottom - top, right - left))), left, top
 
 
-def _from_runs(runs: dict[str, Any], size: Size | None) -> np.ndarray:
-    shape, counts = runs.get("size"), runs.get("counts")
+def _from_runs(runs: dict[str, Any], size: Size | None) -> tuple[np.ndarray, int, int]:
+    """The mask without the empty columns at its sides, and that window's corner."""
+    shape, counts = runs.get("size", ()), runs.get("counts")
     if not (_are_numbers(shape) and len(shape) == 2 and isinstance(counts, str | list)):
         raise OpalError("an RLE needs `size`, as height and width, and `counts`")
     height, width = map(int, shape)
     limits.check_image_size(width, height)
     if size and (height, width) != size:
         raise OpalError(f"its RLE is {width} x {height}, and its image is {size[1]} x {size[0]}")
-    lengths = _run_lengths(counts) if isinstance(counts, str) else counts
+    lengths = _run_lengths(counts) if isinstance(counts, str) else list(counts)
     whole = isinstance(counts, str) or all(type(length) is int for length in counts)
     if not whole or min(lengths, default=0) < 0 or sum(lengths) != height * width:
         raise OpalError(f"its RLE's runs do not add up to {width} x {height} pixels")
-    return _expand(rle.frPyObjects({"size": [height, width], "counts": lengths}, height, width))
+    left = min(lengths[0] // height, width - 1)
+    lengths[0] -= left * height
+    right = min(lengths[-1] // height, width - left - 1) if len(lengths) % 2 else 0
+    lengths[-1] -= right * height
+    window = height, width - left - right
+    return _expand(rle.frPyObjects({"size": window, "counts": lengths}, *window)), left, 0
 
 
 def _run_lengths(text: str) -> list[int]:

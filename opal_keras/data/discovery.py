@@ -33,7 +33,7 @@ class Source:
     path: Path
     files: list[Path]
     tasks: Callable[[], Sequence[Task]]
-    category: str | None = None
+    category: str = ""
     cost: float = 0
 
 

@@ -101,13 +101,15 @@ def _read_map(file: Path, category: str, legend: _Legend) -> list[Reading]:
     for code, name in names.items():
         if name:
             codes.setdefault(name, []).append(code)
+    if len(codes) > limits.MAX_PARTS:
+        raise OpalError(f"{file}: A category has at most {limits.MAX_PARTS} parts. Received: {len(codes)}.")
     parts, foreground = [], np.zeros(pixels.shape, bool)
     for name in sorted(codes):
         mask = pixels == codes[name][0] if len(codes[name]) == 1 else np.isin(pixels, codes[name])
         foreground |= mask
         parts.append(AnnotatedPart.crop(name, mask, merged=True))
     if not parts:
-        return [Skipped(str(file), "", "the map is all background", category)]
+        return [Skipped(str(file), "", f"the map is all background or void ({_VOID_VALUE})", category)]
     image, at, number = file.stem.rpartition("@")
     if at and number.isdecimal():
         source = source_of(image)
@@ -119,18 +121,25 @@ def _read_map(file: Path, category: str, legend: _Legend) -> list[Reading]:
 
 def _decode(file: Path, legend: _Legend) -> tuple[np.ndarray, _Names]:
     """The map's pixels as values or colours, and the name of each that occurs."""
-    with warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning):
-        try:
-            image = Image.open(file)
-        except (Image.DecompressionBombWarning, Image.DecompressionBombError) as error:
-            raise OpalError(f"An image has at most {limits.MAX_PIXELS:,} pixels.") from error
-    with image:
+    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning), Image.open(file) as image:
         if image.format != "PNG":
             raise OpalError(f"A label map is a PNG, and this is a {image.format}. Move photographs out of the folder.")
         limits.check_image_size(*image.size)
-        if image.mode in ("RGB", "RGBA", "LA") or (image.mode == "P" and not legend.by_value):
+        image.verify()  # decoding alone does not look at the checksums
+    with Image.open(file) as image:
+        if _is_in_colour(image, legend):
             return _name_colours(np.asarray(image.convert("RGBA")), legend)
         return _name_values(np.asarray(image), legend)
+
+
+def _is_in_colour(image: Image.Image, legend: _Legend) -> bool:
+    if image.mode in ("RGB", "RGBA", "LA"):
+        return True
+    if legend.by_value:
+        return False
+    # An optimiser stores a picture whose colours are all grey as a grey one.
+    greys = _occurring(np.asarray(image.convert("L"))) if image.mode in ("1", "L") else []
+    return image.mode == "P" or (bool(greys) and all(grey * _GREY in legend.colours for grey in greys))
 
 
 def _name_values(pixels: np.ndarray, legend: _Legend) -> tuple[np.ndarray, _Names]:

@@ -49,11 +49,14 @@ def _learn_category(
     counts = _count(np.unique(pieces.owner[rows], return_inverse=True)[1], part, len(parts))
     total_area = np.bincount(part, pieces.areas[rows])
     merged = np.bincount(part, pieces.merged[rows]) > 0
-    capacity = _capacity(counts, merged, trunk=int(total_area.argmax()))
+    pairs, mirror = mirror_pairs(parts), np.arange(len(parts))
+    for left, right in pairs:
+        mirror[[parts.index(left), parts.index(right)]] = parts.index(right), parts.index(left)
+    capacity = _capacity(counts, merged, mirror, trunk=int(total_area.argmax()))
     order = _paint_order(total_area / np.minimum(counts, capacity).sum(0), covers)
     slots = tuple(index for index in order for _ in range(capacity[index]))
     has_masks = bool(pieces.has_masks[pieces.owner[rows]].any())
-    return Category(name, tuple(parts), slots, mirror_pairs(parts), aliases=aliases_of(name), has_masks=has_masks)
+    return Category(name, tuple(parts), slots, pairs, aliases=aliases_of(name), has_masks=has_masks)
 
 
 def _count(owner: np.ndarray, part: np.ndarray, width: int) -> np.ndarray:
@@ -62,7 +65,8 @@ def _count(owner: np.ndarray, part: np.ndarray, width: int) -> np.ndarray:
     return np.bincount(owner * width + part, minlength=objects * width).reshape(objects, width)
 
 
-def _capacity(counts: np.ndarray, merged: np.ndarray, trunk: int) -> np.ndarray:
+def _capacity(counts: np.ndarray, merged: np.ndarray, mirror: np.ndarray, trunk: int) -> np.ndarray:
+    """The slots of each part. A part and its mirror image have as many, since mirroring swaps them."""
     usual = np.ones(len(merged), int)
     for index, column in enumerate(counts.T):
         present = column[column > 0]
@@ -72,10 +76,11 @@ def _capacity(counts: np.ndarray, merged: np.ndarray, trunk: int) -> np.ndarray:
         if np.sum(present > 1) > min(explained, len(present) / 2):
             usual[index] = np.quantile(present, COVERAGE, method="inverted_cdf")
     every = np.where(merged, usual, counts.max(0))
+    usual, every = np.maximum(usual, usual[mirror]), np.maximum(every, every[mirror])
     if every.sum() <= SLOT_BUDGET:
         return every
     while usual.sum() > MAX_SLOTS:
-        usual[usual.argmax()] -= 1
+        usual[[usual.argmax(), mirror[usual.argmax()]]] -= 1
     return usual
 
 

@@ -1,7 +1,6 @@
 """Read annotations in any supported format."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from opal_keras.data.cache import CacheEntry
 from opal_keras.data.dataset import Dataset
 from opal_keras.data.discovery import PathLike, Source, discover
 from opal_keras.data.merging import Merger, Renaming, choose_categories
+from opal_keras.data.names import category_key
 from opal_keras.data.pieces import Pieces, collect
 from opal_keras.data.preparation import PreparedObject, prepare_all
 from opal_keras.errors import OpalError
@@ -76,20 +76,14 @@ def _find(
     found, passed_over = discover(paths)
     names = [source.category and renaming(source.path, source.category) for source in found]
     if all(names):  # folders say what they hold, so those that were not chosen need no reading
-        chosen = choose_categories(categories, list(filter(None, names)))
-        found = [source for source, name in zip(found, names, strict=True) if _is_among(name, chosen)]
+        chosen = set(map(category_key, choose_categories(categories, names)))
+        found = [source for source, name in zip(found, names, strict=True) if category_key(name) in chosen]
     return found, passed_over
-
-
-def _is_among(name: str | None, names: list[str]) -> bool:
-    with suppress(OpalError):
-        return bool(choose_categories([name or ""], names))
-    return False
 
 
 def _load(source: Source, cache: bool, progress: Progress | None) -> Pieces:
     entry = CacheEntry(source.path, source.files) if cache else None
-    pieces = entry and entry.load()
+    pieces = entry.load() if entry else None
     if pieces is None:
         pieces = collect(_prepare(source, progress))
         if entry:

@@ -1,6 +1,5 @@
 """Rename, choose and merge the categories of several sources."""
 
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,22 +10,20 @@ from opal_keras.data.pieces import PieceCollector, Pieces
 from opal_keras.errors import OpalError, unknown_name
 from opal_keras.taxonomy import name_key
 
-
-def _key(name: object) -> str:
-    return category_key(unicodedata.normalize("NFC", str(name)))
+_Claim = tuple[str, set[str], set[str]]  # PATH:CATEGORY, the parts that it lists, and those that it uses
 
 
 def choose_categories(wanted: str | Iterable[str] | None, names: Sequence[str]) -> list[str]:
     """Those of `names` that `wanted` (a list, or names between commas) asks for; all of them for `None`."""
     if wanted is None:
         return list(names)
-    by_key = {_key(name): name for name in names}
+    by_key = {category_key(name): name for name in names}
     chosen = []
     for term in [wanted] if isinstance(wanted, str) else wanted:
-        for name in [term] if _key(term) in by_key else filter(str.strip, str(term).split(",")):
-            if _key(name) not in by_key:
+        for name in [term] if category_key(term) in by_key else filter(str.strip, str(term).split(",")):
+            if category_key(name) not in by_key:
                 raise unknown_name("category", name.strip(), sorted(names))
-            chosen.append(by_key[_key(name)])
+            chosen.append(by_key[category_key(name)])
     if not chosen:
         raise OpalError(f"Name at least one category. Choose from: {', '.join(sorted(names))}.")
     return list(dict.fromkeys(chosen))
@@ -46,9 +43,9 @@ class Renaming:
         everywhere, here = [], []
         for rule in self._rules:
             folder, colon, old = rule.rpartition(":")
-            if _key(rule) == _key(category):
+            if category_key(rule) == category_key(category):
                 everywhere.append(rule)
-            elif colon and _key(old) == _key(category) and _holds(Path(folder), path):
+            elif colon and category_key(old) == category_key(category) and _holds(Path(folder), path):
                 here.append(rule)
         self._used.update(here, everywhere)
         return next((self._rules[rule] for rule in here + everywhere), category)
@@ -73,7 +70,7 @@ class Merger:
         self._renaming = renaming
         self._categories: dict[str, str] = {}
         self._parts: dict[tuple[str, str], str] = {}
-        self._claims: dict[str, list[tuple[str, set[str], set[str]]]] = {}
+        self._claims: dict[str, list[_Claim]] = {}
         self._first: Pieces | None = None
         self._collector: PieceCollector | None = None
 
@@ -101,22 +98,25 @@ class Merger:
 
     def _category(self, path: Path, old: str) -> str:
         name = self._renaming(path, old)
-        return self._categories.setdefault(_key(name), name)
+        return self._categories.setdefault(category_key(name), name)
 
     def finish(self, categories: str | Iterable[str] | None) -> Pieces:
         """All sources as one, once the chosen categories are known to agree."""
-        for name in choose_categories(categories, list(self._claims)) if self._claims else ():
-            _check_agreement(name, self._claims[name])
+        names = choose_categories(categories, list(self._claims)) if self._claims else []
+        conflicts = {name: conflict for name in names if (conflict := _conflict(name, self._claims[name]))}
+        if conflicts:
+            first, *others = conflicts
+            raise OpalError(conflicts[first] + (f" The same goes for: {', '.join(others)}." if others else ""))
         return self._first or (self._collector or PieceCollector()).finish()
 
 
-def _check_agreement(name: str, claims: list[tuple[str, set[str], set[str]]]) -> None:
+def _conflict(name: str, claims: list[_Claim]) -> str | None:
     used = set().union(*(parts for _, _, parts in claims))
     if any(used <= listed for _, listed, _ in claims):
-        return
+        return None
     first, listed, parts = max(claims, key=lambda claim: len(claim[1] & used))
     second, _, others = next(claim for claim in claims if not claim[2] <= listed)
-    raise OpalError(
+    return (
         f"Two sources give {name!r} different parts, so they cannot merge: {first} has "
         f"{', '.join(sorted(parts - others))}, and {second} has {', '.join(sorted(others - listed))}. "
         f'Rename one: --rename "{second}={name}_2", or rename={{{second!r}: {name + "_2"!r}}} in Python.'

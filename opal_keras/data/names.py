@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Sequence
 from importlib.resources import files
 
@@ -16,7 +17,7 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W_]")  # leftArm, LEFT_ARM,
 def mirror_pairs(parts: Sequence[str]) -> tuple[tuple[str, str], ...]:
     """The `(left, right)` pairs among part names. A name whose partner is missing has no pair."""
     by_words = {_words(part): part for part in parts}
-    pairs = {}
+    pairs: dict[str, str] = {}
     for words, part in by_words.items():
         if part in PASCAL_PART["left_and_right"]:
             partner = _words(PASCAL_PART["left_and_right"][part])
@@ -39,4 +40,5 @@ def aliases_of(category: str) -> tuple[str, ...]:
 
 def category_key(category: str) -> str:
     """The same for every spelling and alias of a category."""
-    return min((name_key(category), *aliases_of(category)))
+    key = name_key(unicodedata.normalize("NFC", str(category)))
+    return min((key, *aliases_of(key)))

@@ -10,6 +10,7 @@ from opal_keras.data.annotations import AnnotatedObject, AnnotatedPart, Reading,
 from opal_keras.data.contact import Pairs, reach_of, relate
 from opal_keras.data.instances import separate
 from opal_keras.data.part_table import pack_masks
+from opal_keras.layout import MIN_SIDE
 from opal_keras.painting import MASK_SIZE
 
 
@@ -83,7 +84,9 @@ def normalise(boxes: np.ndarray) -> tuple[np.ndarray, float]:
     """`[n, 4]` boxes, centred together and spanning [-1, 1] on their longer side, and the zoom that took."""
     low, high = boxes[:, :2].min(0), boxes[:, 2:].max(0)
     zoom = 2 / float((high - low).max())
-    return ((boxes.reshape(-1, 2) - (low + high) / 2) * zoom).reshape(-1, 4).astype("float32"), zoom
+    boxes = ((boxes.reshape(-1, 2) - (low + high) / 2) * zoom).reshape(-1, 4)
+    boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2] + 2 * MIN_SIDE)
+    return boxes.astype("float32"), zoom
 
 
 def _resample(mask: np.ndarray) -> np.ndarray:

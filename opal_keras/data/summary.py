@@ -1,0 +1,74 @@
+"""What a dataset or a model file holds, as plain data and as text."""
+
+import json
+import os
+import textwrap
+import zipfile
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+from opal_keras.data import limits
+from opal_keras.data.annotations import Skipped, naming
+from opal_keras.taxonomy import Category, Taxonomy
+
+_MAX_CONFIG_BYTES = 1 << 26
+
+
+def read_taxonomy(path: str | os.PathLike[str]) -> Taxonomy:
+    """The taxonomy in a `.keras` file, read without a backend."""
+    faults = OSError, zipfile.BadZipFile, zlib.error, ValueError, LookupError, TypeError, AttributeError, RuntimeError
+    with naming(path, "an opal-keras model", *faults), zipfile.ZipFile(path) as archive:
+        limits.check_bytes("A model's configuration", archive.getinfo("config.json").file_size, _MAX_CONFIG_BYTES)
+        config = json.loads(archive.read("config.json"))["config"]
+        if "taxonomy" not in config:
+            raise ValueError("it has no taxonomy")
+        return Taxonomy.from_dict(config["taxonomy"])
+
+
+def summarise(taxonomy: Taxonomy, skipped: Sequence[Skipped] = ()) -> dict[str, Any]:
+    """Plain data for JSON: each category's objects, how many of them have each part, and what was skipped."""
+    return {
+        "categories": {category.name: _summarise_category(category) for category in taxonomy},
+        "skipped": [{"file": entry.file, "place": entry.place, "reason": entry.reason} for entry in skipped],
+    }
+
+
+def _summarise_category(category: Category) -> dict[str, Any]:
+    return {
+        "objects": category.objects,
+        "parts": {
+            part: sum(objects for counts, objects in category.part_lists if counts[index])
+            for index, part in enumerate(category.parts)
+        },
+        "slots": dict(zip(category.parts, category.capacity, strict=True)),
+        "mirror_pairs": [list(pair) for pair in category.mirror_pairs],
+        "masks": category.has_masks,
+    }
+
+
+def describe(summary: dict[str, Any], width: int = 100) -> str:
+    """A summary as text for a terminal."""
+    lines = []
+    for name, category in summary["categories"].items():
+        lines.append(f"{name}: {_counted(category['objects'], 'object')}{'' if category['masks'] else ', boxes only'}")
+        indent, digits = max(map(len, category["parts"])), len(f"{category['objects']:,}")
+        for part, objects in category["parts"].items():
+            slots = category["slots"][part]
+            lines.append(f"  {part:<{indent}}  {objects:>{digits},}" + (f"  up to {slots}" if slots > 1 else ""))
+        if pairs := ", ".join(map("/".join, category["mirror_pairs"])):
+            lines += textwrap.wrap(f"left/right: {pairs}", width, initial_indent="  ", subsequent_indent="    ")
+        lines.append("")
+    objects = sum(category["objects"] for category in summary["categories"].values())
+    lines.append(f"{_counted(objects, 'object')} in {_counted(len(summary['categories']), 'category', 'categories')}.")
+    if summary["skipped"]:
+        lines += [
+            "",
+            f"Skipped {len(summary['skipped']):,}:",
+            *(f"  {Skipped(**entry)}" for entry in summary["skipped"]),
+        ]
+    return "\n".join(lines)
+
+
+def _counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
