@@ -23,7 +23,8 @@ ELLIPSE = ((_DIRECTIONS + 1) * MASK_SIZE / 2).round().astype("uint8")
 _KNOTS = (1 - np.cos(np.arange(5) * np.pi / 4)) / 2
 _GRID = np.stack(np.meshgrid(_KNOTS, _KNOTS), axis=-1).reshape(-1, 2).astype("float32")
 _SPREAD = (np.vander((np.arange(MASK_SIZE) + 0.5) / MASK_SIZE, 5) @ np.linalg.inv(np.vander(_KNOTS))).astype("float32")
-_CHUNK, _MARGIN = 64, 2
+_SPREAD_ACROSS = np.ascontiguousarray(_SPREAD.T)
+_CHUNK, _MARGIN = 16, 2
 
 
 def hull_points(masks: np.ndarray) -> np.ndarray:
@@ -120,7 +121,8 @@ def _resample(masks: np.ndarray, knots: np.ndarray) -> np.ndarray:
     count, pitch = len(masks), MASK_SIZE + _MARGIN
     column = np.zeros((count, pitch, MASK_SIZE), "uint8")
     column[:, :MASK_SIZE] = masks
-    x, y = (_SPREAD @ knots).reshape(2, -1, 5) @ _SPREAD.T
+    # Many small products rather than one large one, for which BLAS would wake threads that training needs.
+    x, y = (_SPREAD @ knots @ _SPREAD_ACROSS).reshape(2, -1, MASK_SIZE)
     by_mask = y.reshape(count, -1)
     np.clip(by_mask, -1, MASK_SIZE, out=by_mask)
     by_mask += (np.arange(count, dtype="float32") * pitch)[:, None]

@@ -12,7 +12,7 @@ _MISMATCH, _MISSING = 3.0, 12.0  # log odds against a list, for each count that 
 
 
 class PartLists:
-    """The tables of a taxonomy, and the graph that reads them. A request is `[B, part_count]`: see `Category.request`."""
+    """A taxonomy as tables, and the graph that reads them. A request is `[B, part_count]`: see `Category.request`."""
 
     def __init__(self, taxonomy: Taxonomy) -> None:
         length = max(max(len(category.part_lists) for category in taxonomy), 1)
