@@ -53,7 +53,7 @@ class AnnotatedPart:
     def area(self) -> float:
         """Pixels in the mask, or else in the box."""
         x0, y0, x1, y1 = self.box
-        return (x1 - x0) * (y1 - y0) if self.mask is None else np.count_nonzero(self.mask)
+        return (x1 - x0) * (y1 - y0) if self.mask is None else int(np.count_nonzero(self.mask))
 
     def within(self, box: Sequence[int]) -> np.ndarray:
         """The view of the mask that lies in `box`, which must overlap or border this part's."""
@@ -113,7 +113,7 @@ class Skipped:
     category: str = ""
 
     def __str__(self) -> str:
-        return f"{locate(self.file, self.place)}: {self.reason}"
+        return _printable(f"{locate(self.file, self.place)}: {self.reason}")
 
 
 Reading = AnnotatedObject | Skipped
@@ -122,7 +122,11 @@ Task = Callable[[], list[Reading]]  # reads one file or object; small enough to 
 
 def locate(file: str, place: str) -> str:
     """How an object is named to the user."""
-    return f"{file}, {place}" if place else file
+    return _printable(f"{file}, {place}" if place else file)
+
+
+def _printable(text: str) -> str:
+    return _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def remainder(whole: AnnotatedPart, parts: Sequence[AnnotatedPart]) -> AnnotatedPart | None:

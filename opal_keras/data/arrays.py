@@ -32,20 +32,23 @@ def prepare_masks(
         "names": None if shared_names else names,
         "sources": sources,
     }
-    count = 0
+    count, flat_masks = 0, 0
     for i, array in enumerate(masks):
         _check_lengths(lists, count := i + 1, at_least=True)
         origin = f"object {i}"
         with naming(origin, "an array", ValueError):
             name = clean_name(category if isinstance(category, str) else category[i])
             labels = [clean_name(label) for label in (names if shared_names else names[i])]
-            parts = _crop_parts(np.asarray(array), labels)
+            parts = _crop_parts(array := np.asarray(array), labels)
+        flat_masks += array.ndim == 2 and np.isin(array, (0, 1, 255)).all()
         if not parts:
             yield Skipped(origin, "", "every mask is empty", name)
             continue
         prepared = prepare(AnnotatedObject("", origin, "", name, parts, labels))
         yield replace(prepared, source=_content(prepared) if sources is None else source_of(str(sources[i])))
     _check_lengths(lists, count, at_least=False)
+    if shared_names and flat_masks == count == len(names) > 1:
+        raise OpalError(f"`masks` has one entry an object, and these look like {count} parts of one. Pass [masks].")
 
 
 def _check_lengths(lists: dict[str, Sized | None], count: int, at_least: bool) -> None:

@@ -63,7 +63,7 @@ class _CocoFile:
         categories = _by_id(_entries(document, "categories"), "categories")
         self.instances = isinstance(document.get("info"), dict) and document["info"].get(INSTANCES_FLAG) is True
         self.paco = any("obj_ann_id" in annotation for annotation in self.annotations)
-        names = {key: clean_name(entry.get("name")) for key, entry in categories.items()}
+        names = {key: _name(entry) for key, entry in categories.items()}
         groups = {key: _supercategory(entry) for key, entry in categories.items() if not is_background(names[key])}
 
         self.kinds: dict[str, tuple[str, str]]  # each id's category and part; no part for an object itself
@@ -163,6 +163,11 @@ def _split_paco(name: str, wholes: set[Any]) -> tuple[str, str]:
     cuts = [i for i, letter in enumerate(name) if letter == ":"]
     cut = next((i for i in reversed(cuts) if name[:i].strip() in wholes), cuts[0])
     return name[:cut].strip(), name[cut + 1 :].strip()
+
+
+def _name(category: Entry) -> str:
+    with naming(f"category {category['id']}"):
+        return clean_name(category.get("name"))
 
 
 def _supercategory(category: Entry) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -43,23 +44,29 @@ def polygons(segmentation: Any) -> list[Any]:
 
 def polygon_fault(polygon: Any) -> str | None:
     """Why a polygon cannot be drawn, if it cannot."""
-    if not _are_numbers(polygon):
+    if _numbers(polygon) is None:
         return "a polygon is not a list of finite numbers"
     if len(polygon) < 6 or len(polygon) % 2:
         return f"a polygon needs three or more x, y pairs, and has {len(polygon)} numbers"
     return None
 
 
-def _are_numbers(values: Any) -> bool:
-    return isinstance(values, list) and all(type(value) in (int, float) and abs(value) < 1e7 for value in values)
+def _numbers(values: Any) -> np.ndarray | None:
+    """A flat list of finite numbers, which converters from XML leave quoted; `None` for anything else."""
+    with suppress(TypeError, ValueError, OverflowError):
+        numbers = np.array(values, "float64")
+        if numbers.ndim == 1 and (np.abs(numbers) < 1e12).all():
+            return numbers
+    return None
 
 
 def _box(bbox: Any) -> tuple[float, float, float, float]:
     if not bbox:
         raise OpalError("it has neither a segmentation nor a bbox")
-    if not (_are_numbers(bbox) and len(bbox) == 4 and min(bbox[2:]) >= 0):
+    numbers = _numbers(bbox)
+    if numbers is None or len(numbers) != 4 or min(numbers[2:]) < 0:
         raise OpalError(f"a bbox is x, y, width and height, with no negative size, and it is {str(bbox)[:60]}")
-    x, y, width, height = bbox
+    x, y, width, height = numbers.tolist()
     # Whole-number corners give a one-pixel part a size of zero.
     return x, y, x + (width or 1), y + (height or 1)
 
@@ -69,7 +76,7 @@ def _from_polygons(outlines: list[Any], size: Size | None) -> tuple[np.ndarray, 
     faults = [polygon_fault(polygon) for polygon in outlines]
     if all(faults):
         raise OpalError(faults[0])
-    corners = [np.reshape(p, (-1, 2)) for p, fault in zip(outlines, faults, strict=True) if not fault]
+    corners = [np.array(p, "float64").reshape(-1, 2) for p, fault in zip(outlines, faults, strict=True) if not fault]
     if sum(np.abs(points - np.roll(points, 1, 0)).sum() for points in corners) > _MAX_OUTLINE:
         raise OpalError(f"its polygons are more than {_MAX_OUTLINE:,} pixels long")
     points = np.concatenate(corners)
@@ -84,16 +91,16 @@ def _from_polygons(outlines: list[Any], size: Size | None) -> tuple[np.ndarray, 
 
 def _from_runs(runs: dict[str, Any], size: Size | None) -> tuple[np.ndarray, int, int]:
     """The mask without the empty columns at its sides, and that window's corner."""
-    shape, counts = runs.get("size", ()), runs.get("counts")
-    if not (_are_numbers(shape) and len(shape) == 2 and isinstance(counts, str | list)):
-        raise OpalError("an RLE needs `size`, as height and width, and `counts`")
+    shape, counts = _numbers(runs.get("size")), runs.get("counts")
+    numbers = _run_lengths(counts) if isinstance(counts, str) else _numbers(counts)
+    if shape is None or len(shape) != 2 or numbers is None:
+        raise OpalError("its RLE is damaged: it needs `size`, as height and width, and sound `counts`")
     height, width = map(int, shape)
     limits.check_image_size(width, height)
     if size and (height, width) != size:
         raise OpalError(f"its RLE is {width} x {height}, and its image is {size[1]} x {size[0]}")
-    lengths = _run_lengths(counts) if isinstance(counts, str) else list(counts)
-    whole = isinstance(counts, str) or all(type(length) is int for length in counts)
-    if not whole or min(lengths, default=0) < 0 or sum(lengths) != height * width:
+    lengths = numbers.astype("int64").tolist()
+    if min(lengths, default=0) < 0 or sum(lengths) != height * width:
         raise OpalError(f"its RLE's runs do not add up to {width} x {height} pixels")
     left = min(lengths[0] // height, width - 1)
     lengths[0] -= left * height
@@ -103,22 +110,22 @@ def _from_runs(runs: dict[str, Any], size: Size | None) -> tuple[np.ndarray, int
     return _expand(rle.frPyObjects({"size": window, "counts": lengths}, *window)), left, 0
 
 
-def _run_lengths(text: str) -> list[int]:
+def _run_lengths(text: str) -> np.ndarray | None:
     """The runs in a compressed RLE. pycocotools does not show them, and decodes too few into uninitialised memory."""
     codes = np.frombuffer(text.encode(errors="replace"), "uint8").astype("int64") - 48
     if not codes.size or codes.min() < 0 or codes.max() > 63 or codes[-1] & 32:
-        return []
+        return None
     # A number is five bits a character, lowest first; 32 marks that more follow, and 16 in the last is the sign.
     ends = np.flatnonzero(codes & 32 == 0)
     starts = np.append(0, ends[:-1] + 1)
     digits = ends + 1 - starts
     if digits.max() > 7:
-        return []
+        return None
     lengths = np.add.reduceat((codes & 31) << 5 * (np.arange(len(codes)) - starts.repeat(digits)), starts)
     lengths -= (codes[ends] >> 4 & 1) << 5 * digits
     # From the fourth on, each is stored as its difference from the one two before.
     lengths[1::2], lengths[2::2] = lengths[1::2].cumsum(), lengths[2::2].cumsum()
-    return lengths.tolist()
+    return lengths
 
 
 def _expand(encoded: dict[str, Any]) -> np.ndarray:

@@ -49,4 +49,4 @@ def overlap(a: AnnotatedPart, b: AnnotatedPart) -> float:
     height = min(a.box[3], b.box[3]) - max(a.box[1], b.box[1])
     if width <= 0 or height <= 0:
         return 0
-    return width * height if a.mask is None else np.count_nonzero(a.within(b.box) & b.within(a.box))
+    return width * height if a.mask is None else int(np.count_nonzero(a.within(b.box) & b.within(a.box)))

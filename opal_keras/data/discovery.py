@@ -14,6 +14,7 @@ PathLike = str | os.PathLike[str]
 
 _LISTS = (*label_maps.VALUE_LISTS, label_maps.COLOUR_LIST)
 _VOC_MAPS = ("SegmentationClassPNG", "SegmentationClass")  # where labelme and CVAT put the maps
+_OTHER_VIEWS = ("color", "instances", "layers")  # of the same objects, which `opal generate` adds beside the maps
 _ARCHIVES = (".tar.gz", ".tgz", ".tar")
 _FORMATS = "a folder of PNG label maps with labels.txt, a COCO .json file, or PASCAL-Part .mat files or their .tar.gz"
 
@@ -89,7 +90,7 @@ def _search(path: Path) -> list[Source | Skipped]:
 
 
 def _walk(folder: Path, visited: set[Path]) -> Iterator[tuple[Path, list[Path]]]:
-    """Each folder with its files, through links, but not into a folder of label maps that has its maps."""
+    """Each folder with its files, through links, leaving out other pictures of the same label maps."""
     if folder.resolve() in visited:
         return
     visited.add(folder.resolve())
@@ -98,7 +99,7 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[tuple[Path, list[Path]]]
         if voc := next((folder / name for name in _VOC_MAPS if folder / name in folders), None):
             files, folders = [file for file in files if file.name.lower() in _LISTS] + _list(voc)[0], []
         elif any(file.suffix.lower() == ".png" for file in files):
-            folders = [child for child in folders if any((child / name).exists() for name in _LISTS)]
+            folders = [child for child in folders if child.name not in _OTHER_VIEWS]
     yield folder, files
     for child in folders:
         yield from _walk(child, visited)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from opal_keras.data.annotations import AnnotatedObject, Skipped
 from opal_keras.data.cache import CacheEntry
@@ -72,7 +73,7 @@ def read_objects(
 def _find(
     sources: Sequence[PathLike | Sequence[PathLike]], categories: str | list[str] | None, renaming: Renaming
 ) -> tuple[list[Source], list[Skipped]]:
-    paths = [path for entry in sources for path in (entry if isinstance(entry, list | tuple) else [entry])]
+    paths: list[Any] = [path for entry in sources for path in (entry if isinstance(entry, list | tuple) else [entry])]
     found, passed_over = discover(paths)
     names = [source.category and renaming(source.path, source.category) for source in found]
     if all(names):  # folders say what they hold, so those that were not chosen need no reading

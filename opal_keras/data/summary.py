@@ -1,35 +1,17 @@
-"""What a dataset or a model file holds, as plain data and as text."""
+"""What a dataset or a model holds, as plain data and as text."""
 
-import json
-import os
 import textwrap
-import zipfile
-import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from opal_keras.data import limits
-from opal_keras.data.annotations import Skipped, naming
-from opal_keras.taxonomy import Category, Taxonomy
-
-_MAX_CONFIG_BYTES = 1 << 26
+from opal_keras.data.annotations import Skipped
+from opal_keras.taxonomy import Category
 
 
-def read_taxonomy(path: str | os.PathLike[str]) -> Taxonomy:
-    """The taxonomy in a `.keras` file, read without a backend."""
-    faults = OSError, zipfile.BadZipFile, zlib.error, ValueError, LookupError, TypeError, AttributeError, RuntimeError
-    with naming(path, "an opal-keras model", *faults), zipfile.ZipFile(path) as archive:
-        limits.check_bytes("A model's configuration", archive.getinfo("config.json").file_size, _MAX_CONFIG_BYTES)
-        config = json.loads(archive.read("config.json"))["config"]
-        if "taxonomy" not in config:
-            raise ValueError("it has no taxonomy")
-        return Taxonomy.from_dict(config["taxonomy"])
-
-
-def summarise(taxonomy: Taxonomy, skipped: Sequence[Skipped] = ()) -> dict[str, Any]:
+def summarise(categories: Iterable[Category], skipped: Sequence[Skipped] = ()) -> dict[str, Any]:
     """Plain data for JSON: each category's objects, how many of them have each part, and what was skipped."""
     return {
-        "categories": {category.name: _summarise_category(category) for category in taxonomy},
+        "categories": {category.name: _summarise_category(category) for category in categories},
         "skipped": [{"file": entry.file, "place": entry.place, "reason": entry.reason} for entry in skipped],
     }
 
@@ -67,6 +49,9 @@ def describe(summary: dict[str, Any], width: int = 100) -> str:
             f"Skipped {len(summary['skipped']):,}:",
             *(f"  {Skipped(**entry)}" for entry in summary["skipped"]),
         ]
+    if "least_likely" in summary:
+        lines += ["", "Least likely within their category (0 is typical, -3 very unusual), with the oddest part:"]
+        lines += ["  {score:6.2f}  {origin}: {category}, {part}".format(**entry) for entry in summary["least_likely"]]
     return "\n".join(lines)
 
 

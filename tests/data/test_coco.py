@@ -116,7 +116,7 @@ def test_boxes_alone_load_beside_masks(tmp_path):
         (part(1, [square(200, 200, 300, 300)]), "outside the image"),
         (part(1, [], bbox=[1, 1, 5, 5]), "segmentation is empty"),
         (part(1, {"size": [60, 80], "counts": [5, 5]}), "do not add up"),
-        (part(1, {"size": [60, 80], "counts": runs(rectangle(1, 1, 9, 9))["counts"][:-3]}), "do not add up"),
+        (part(1, {"size": [60, 80], "counts": runs(rectangle(1, 1, 9, 9))["counts"][:-3]}), "its RLE"),
         (part(1, {"size": [90_000, 90_000], "counts": [1]}), "67,108,864 pixels"),
         (part(1, runs(np.ones((8, 8)))), "its image is 80 x 60"),
         (part(1, runs(rectangle(0, 0, 0, 0))), "no pixel"),
@@ -130,6 +130,20 @@ def test_a_broken_annotation_is_skipped_and_named(tmp_path, broken, reason):
     (entry,) = data.skipped
     assert data[0].names == ("hood",)
     assert entry.file == str(file) and "annotation 1" in entry.place and reason in entry.reason
+
+
+def test_a_skip_prints_as_one_plain_line(tmp_path):
+    data = load_dataset(write(tmp_path, ["hood"], [part(0, [HOOD]), part(7, [], id="\x1b[2J\n\ud800")]))
+    assert str(data.skipped[0]).isprintable()
+
+
+def test_quoted_numbers_are_numbers(tmp_path):
+    annotations = [
+        part("0", [list(map(str, HOOD))], image_id="0"),
+        part(0.0, [], image_id="1", bbox=["1", "1", "4", "2"]),
+    ]
+    data = load_dataset(write(tmp_path, ["hood"], annotations))
+    np.testing.assert_allclose(data.table.boxes, [(-1, -0.5, 1, 0.5)] * 2)
 
 
 def test_a_broken_polygon_leaves_the_others_of_its_annotation(tmp_path):
@@ -146,9 +160,10 @@ def test_a_broken_polygon_leaves_the_others_of_its_annotation(tmp_path):
         ("[1]", "no COCO file"),
         ('{"annotations": [], "images": [{"id": 1}, {"id": 1, "width": 2}]}', "have the id 1"),
         ('{"annotations": [], "images": [], "categories": []}', "No object with parts"),
+        ('{"annotations": [], "images": [], "categories": [{"id": 4}]}', "category 4: A name is"),
         ('{"format": "opal-layout"}', "one layout"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_wrong_file_is_named(tmp_path, content, message):
     (tmp_path / "x.json").write_text(content)

@@ -107,6 +107,7 @@ def test_masks_come_in_any_type(convert):
         ((["x", "y"], [np.ones((8, 8))], ["a"]), "`category` needs one entry an object"),
         (("x", [np.ones((8, 8))] * 2, [["a"]]), "`names` needs one entry an object"),
         (("x", [np.ones((8, 8))], "head"), "list of part names"),
+        (("x", np.ones((2, 8, 8), bool), ["a", "b"]), r"Pass \[masks\]"),
         (("x", [], ["a"]), "at least one object"),
     ],
 )

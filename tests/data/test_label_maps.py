@@ -120,12 +120,12 @@ def test_a_huge_map_is_refused_by_its_header(tmp_path, side):
 def test_clutter_is_ignored_and_what_is_left_out_is_named(tmp_path):
     folder = write(tmp_path)
     write(tmp_path, MAP * 0, name="blank.png")
-    for name in ("horse/.DS_Store", "horse/._a.png", "horse/Thumbs.db", "__MACOSX/horse/a.png", "cow/a.png"):
+    for name in ("horse/.DS_Store", "horse/._a.png", "horse/Thumbs.db", "__MACOSX/horse/a.png", "horse/more/a.png"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("junk")
     data = load_dataset(tmp_path)
     assert data.origins == (str(folder / "a.png"),)
-    assert [entry.file for entry in data.skipped] == [str(tmp_path / "cow"), str(folder / "blank.png")]
+    assert [entry.file for entry in data.skipped] == [str(folder / "more"), str(folder / "blank.png")]
 
 
 def test_generated_output_is_training_input(tmp_path):
