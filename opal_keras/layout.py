@@ -212,6 +212,15 @@ class Layout:
         category, labels, parts = layout_format.decode(data)
         return cls(category, tuple(Part(*part) for part in parts), labels)
 
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Layout":
+        """Read the content of a file that `save` wrote."""
+        try:
+            data = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise OpalError(f"A layout is a JSON file, and this is not valid JSON: {error}.") from error
+        return cls.from_dict(data)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the layout as JSON."""
         with staged(path) as scratch:
@@ -223,8 +232,8 @@ class Layout:
         try:
             if Path(path).stat().st_size > layout_format.MAX_BYTES:
                 raise OpalError(f"A layout is at most {layout_format.MAX_BYTES >> 20} MB.")
-            return cls.from_dict(json.loads(Path(path).read_bytes()))
-        except (OSError, ValueError, RecursionError) as error:
+            return cls.from_json(Path(path).read_bytes())
+        except (OSError, OpalError) as error:
             raise OpalError(f"Cannot read the layout {path}: {error}") from error
 
     def __repr__(self) -> str:

@@ -34,6 +34,8 @@ def decode(data: Any) -> tuple[str, tuple[str, ...], list[PartFields]]:
     category, labels, parts = _field(data, "category", str), _field(data, "labels", list), _field(data, "parts", list)
     if not all(isinstance(label, str) for label in labels) or len(set(labels)) < len(labels):
         raise OpalError('A layout\'s "labels" must be names, each once.')
+    if not category.strip() or any("\ud800" <= letter <= "\udfff" for letter in "".join([category, *labels])):
+        raise OpalError('A layout\'s "category" must not be empty, and its names must be valid Unicode.')
     return category, tuple(labels), [_decode_part(entry) for entry in parts]
 
 
