@@ -1,0 +1,64 @@
+"""`opal generate`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from opal_keras.cli.options import model_option, open_model, output_options, seed_option
+
+_QUIET_COUNT = 256  # fewer objects are done before a progress bar could say anything
+
+
+@click.command("generate")
+@click.argument("category")
+@click.option(
+    "--parts",
+    multiple=True,
+    metavar="LIST",
+    help="Exactly these parts, as in head,body,leg=4.  [default: the model chooses]",
+)
+@click.option("--count", type=click.IntRange(1, 10**9), default=16, metavar="N", help="How many objects.")
+@seed_option
+@click.option(
+    "--temperature",
+    type=click.FloatRange(0, 3),
+    default=1.0,
+    metavar="T",
+    help="Below 1 is more typical, above 1 more varied.",
+)
+@model_option
+@output_options
+def command(
+    category: str,
+    parts: tuple[str, ...],
+    count: int,
+    seed: int,
+    temperature: float,
+    model_path: Path | None,
+    **output: Any,
+) -> None:
+    """Generate new objects of a CATEGORY.
+
+    Writes DIR/CATEGORY/0000.png (a label map), 0000.json (its layout, for `opal edit`) and labels.txt, and a
+    contact sheet at DIR/CATEGORY.png. A name that the model does not know gets the list of those it does.
+    """
+    from opal_keras.model_file import read_taxonomy
+    from opal_keras.rendering import OutputFolder
+
+    known = read_taxonomy(model_path)[category]
+    part_list = ",".join(parts) if parts else None
+    known.request(part_list)
+    folder = OutputFolder(category=known.name, **output)
+
+    layouts = open_model(model_path).stream(known.name, part_list, count=count, seed=seed, temperature=temperature)
+    if count <= _QUIET_COUNT:
+        folder.write(layouts)
+    else:
+        from rich.console import Console
+        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+        columns = "Generating", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(elapsed_when_finished=True)
+        with Progress(*columns, console=Console(stderr=True), refresh_per_second=4) as bar:
+            folder.write(bar.track(layouts, count))
+    click.echo(f"Wrote {count:,} object{'s' * (count != 1)} to {folder.folder} and a contact sheet to {folder.sheet}")
