@@ -1,0 +1,35 @@
+"""`opal studio`."""
+
+import importlib.util
+from pathlib import Path
+
+import click
+
+from opal_keras.cli.options import model_option, open_model
+from opal_keras.errors import OpalError
+
+
+@click.command("studio")
+@click.option("--port", type=click.IntRange(0, 65535), default=8765, metavar="N", help="0 takes any free port.")
+@click.option("--browser/--no-browser", default=True, help="Whether to open the page.")
+@model_option
+def command(port: int, browser: bool, model_path: Path | None) -> None:
+    """Generate and edit objects in the browser.
+
+    The page is served to this computer only.
+    """
+    if not all(map(importlib.util.find_spec, ("fastapi", "uvicorn"))):
+        raise OpalError("The studio needs an extra. Install it with: pip install 'opal-keras[studio]'")
+    import threading
+    import webbrowser
+
+    from opal_keras.studio import Server
+
+    with Server(port) as server:
+        click.echo("Loading the model...", err=True)
+        server.start(open_model(model_path))
+        click.echo(f"The studio is at {server.url} (Ctrl+C stops it)")
+        if browser:
+            # A text-mode browser would hold the terminal until it quits.
+            threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+        server.wait()
