@@ -1,15 +1,32 @@
-"""Pick the Keras backend for a command, before Keras is imported."""
+"""Start Keras for a command: on the right backend, and without the backend's chatter."""
 
 import importlib.util
+import logging
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from opal_keras.errors import OpalError
 
-_INSTALL = {"tensorflow": "pip install tensorflow", "jax": "pip install jax"}
+_INSTALL = {"tensorflow": "pip install tensorflow", "jax": "pip install 'opal-keras[jax]'"}
+_LOGGERS = ("absl", "tensorflow", "jax._src.xla_bridge")
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Refuse to go on unless the modules of an optional extra are installed."""
+    for module in modules:
+        if not importlib.util.find_spec(module):
+            raise OpalError(f"This needs {module}, which is not installed. Run: pip install 'opal-keras[{extra}]'")
 
 
 def choose_backend(prefer: str | None = None) -> str:
-    """Set `KERAS_BACKEND` to `prefer`, or else keep it, or else take one that is installed, and return it."""
+    """Import Keras on `prefer`, or else on `KERAS_BACKEND`, or else on a backend that is installed, and return which.
+
+    A Keras that is already imported stays as it is.
+    """
+    if "keras" in sys.modules:
+        return str(sys.modules["keras"].backend.backend())
     installed = [name for name in _INSTALL if importlib.util.find_spec(name)]
     name = prefer or os.environ.get("KERAS_BACKEND") or (installed or ["tensorflow"])[0]
     if name not in _INSTALL:
@@ -17,5 +34,42 @@ def choose_backend(prefer: str | None = None) -> str:
     if name not in installed:
         raise OpalError(f"The {name} backend is not installed. Run: {_INSTALL[name]}")
     os.environ["KERAS_BACKEND"] = name
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    if "TF_CPP_MIN_LOG_LEVEL" in os.environ:  # the user wants the backend's log
+        _import_keras(name)
+        return name
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+    with silenced(2):
+        _import_keras(name)
+    for logger in _LOGGERS:
+        logging.getLogger(logger).setLevel(logging.ERROR)
     return name
+
+
+def _import_keras(backend: str) -> None:
+    # When Keras first saves anything it imports TensorFlow if it can, and remembers if it cannot. On JAX that would
+    # cost seconds and 500 MB for nothing, so it is made to look while TensorFlow is hidden.
+    hide = backend == "jax" and "tensorflow" not in sys.modules
+    if hide:
+        sys.modules["tensorflow"] = None  # type: ignore[assignment]
+    try:
+        import keras
+
+        keras.saving.serialize_keras_object(keras.initializers.Zeros())
+    finally:
+        if hide:
+            del sys.modules["tensorflow"]
+
+
+@contextmanager
+def silenced(descriptor: int) -> Iterator[None]:
+    """Discard what is written to a file descriptor. Native libraries write there before they read any setting."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    kept = os.dup(descriptor)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), descriptor)
+        yield
+    finally:
+        os.dup2(kept, descriptor)
+        os.close(kept)

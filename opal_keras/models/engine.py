@@ -43,16 +43,21 @@ class _TensorFlowSteps(keras.Model):
         import tensorflow as tf
 
         batch = _batch(data)
+        # A strategy sums its replicas' gradients, so each counts by its share of the objects.
+        objects = ops.sum(ops.max(batch["present"], axis=1))
+        share = objects / tf.distribute.get_replica_context().all_reduce("SUM", objects)
         with tf.GradientTape() as tape:
             terms = self.objective(batch, self.optimizer.iterations)
-            # A strategy sums its replicas' gradients.
-            loss = self.optimizer.scale_loss(terms["loss"] / tf.distribute.get_strategy().num_replicas_in_sync)
+            loss = self.optimizer.scale_loss(terms["loss"] * share)
         gradients = tape.gradient(loss, self.trainable_variables, unconnected_gradients="zero")
         self.optimizer.apply([tf.convert_to_tensor(gradient) for gradient in gradients], self.trainable_variables)
         return self.record(batch, terms)
 
     def test_step(self, data: Any) -> Tensors:
         return self.record(_batch(data), self.objective(_batch(data), None))
+
+    def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
+        """Nothing is left to build. Under a strategy Keras would begin an epoch to look, and shift the data's order."""
 
     def _compile_method(self, method: Callable[[Tensors], Tensors]) -> Callable[[Arrays], Tensors]:
         import tensorflow as tf

@@ -16,15 +16,21 @@ class Annealing(keras.callbacks.Callback):
     Args:
         seconds: Measure progress by the clock as well as by epochs, and stop when this time is up. The clock starts
             after the first batch, so compiling does not count.
+        spent: Seconds already on the clock, for a run that carries on.
     """
 
-    def __init__(self, seconds: float | None = None) -> None:
+    def __init__(self, seconds: float | None = None, spent: float = 0.0) -> None:
         super().__init__()
-        self.seconds = seconds
+        self.seconds, self.spent = seconds, spent
         self._started: float | None = None
 
+    @property
+    def elapsed(self) -> float:
+        """Seconds of training so far."""
+        return self.spent + (time.monotonic() - self._started if self._started else 0.0)
+
     def _time_used(self) -> float:
-        return (time.monotonic() - self._started) / self.seconds if self.seconds and self._started else 0.0
+        return self.elapsed / self.seconds if self.seconds else 0.0
 
     def on_train_begin(self, logs: Any = None) -> None:
         self._started = None

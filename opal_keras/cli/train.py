@@ -1,0 +1,106 @@
+"""`opal train`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from opal_keras.cli.options import open_model, seed_option
+from opal_keras.cli.sources import DataArguments, data_options
+from opal_keras.errors import OpalError
+
+_MAX_CONFIG_BYTES = 1 << 20
+
+
+def _read_config(context: click.Context, parameter: click.Parameter, value: str | None) -> str | dict[str, Any] | None:
+    if value is None or (value.isalpha() and not Path(value).is_file()):
+        return value
+    try:
+        with open(value, "rb") as file:
+            config = json.loads(file.read(_MAX_CONFIG_BYTES))
+    except OSError as error:
+        raise OpalError(f"Cannot read the config {value}: {error.strerror}.") from error
+    except (ValueError, RecursionError) as error:
+        raise OpalError(f"The config {value} is not valid JSON: {error}.") from error
+    if not isinstance(config, dict):
+        raise OpalError(f'The config {value} must hold one JSON object, such as {{"learning_rate": 0.001}}.')
+    return config
+
+
+config_option = click.option(
+    "--config",
+    metavar="NAME|FILE",
+    callback=_read_config,
+    help="The model's settings: default, paper, tiny, or a JSON file of changes such as `opal tune` writes.",
+)
+split_seed_option = click.option(
+    "--split-seed", type=click.IntRange(0), default=0, metavar="S", help="The seed that splits the data."
+)
+
+
+@click.command("train")
+@data_options
+@click.option("--out", type=click.Path(path_type=Path), required=True, metavar="FILE.keras", help="The model to write.")
+@click.option("--epochs", type=click.IntRange(1), metavar="N", help="How long.  [default: by the size of the data]")
+@click.option("--minutes", type=click.FloatRange(0.001), metavar="M", help="How long, by the clock.")
+@config_option
+@click.option("--from", "start", metavar="MODEL|preset", help="Adapt a trained model instead of starting afresh.")
+@click.option("--architecture", metavar="NAME", default="opal-net", help="Or a baseline: bm-vae, bs-lstm, cg-gan.")
+@click.option("--batch-size", type=click.IntRange(1), metavar="N", help="[default: 64, or 256 on a GPU]")
+@seed_option
+@split_seed_option
+@click.option("--precision", type=click.Choice(["float32", "mixed_bfloat16"]), default="float32")
+@click.option(
+    "--cluster",
+    type=(str, click.IntRange(2), click.IntRange(0)),
+    metavar="IP:PORT MACHINES RANK",
+    help="Train on several machines, with JAX. Each runs this command with its own rank; rank 0 listens at IP:PORT.",
+)
+@click.option("--overwrite", is_flag=True, help="Replace an earlier model, or another run's checkpoint.")
+def command(
+    data: DataArguments,
+    config: str | dict[str, Any] | None,
+    start: str | None,
+    architecture: str,
+    split_seed: int,
+    cluster: tuple[str, int, int] | None,
+    **options: Any,
+) -> None:
+    """Train a model on DATA, using all GPUs.
+
+    Writes the best epoch's model, FILE.samples.png, FILE.loss.png, and TensorBoard logs in FILE.run/. If the run is
+    stopped, the same command carries on. The test split is never used.
+    """
+    from opal_keras.backend import choose_backend
+    from opal_keras.model_file import read_taxonomy
+    from opal_keras.training.files import RunFiles
+
+    if start is not None and (config is not None or architecture != "opal-net"):
+        raise click.UsageError("--from takes the settings and architecture of its model, so leave those options out.")
+    if cluster and not (cluster[0].rpartition(":")[2].isdecimal() and ":" in cluster[0] and cluster[2] < cluster[1]):
+        raise click.UsageError("--cluster takes IP:PORT, the number of machines, and a rank below that number.")
+    files, writes = RunFiles(options["out"], options["overwrite"]), not cluster or cluster[2] == 0
+    if writes:
+        files.check()
+    source = None if start in (None, "preset") else Path(str(start))
+    if start is not None:
+        read_taxonomy(source)
+    dataset = data.load()
+
+    choose_backend()
+    from opal_keras.training import adapted_model, devices, new_model, train
+    from opal_keras.training.plan import training_splits
+
+    objects, validation = training_splits(dataset, split_seed)
+    if left_out := [name for name in dataset.taxonomy.names if name not in objects.taxonomy]:
+        click.echo(f"Left out, as all their objects are in the test split: {', '.join(left_out)}.", err=True)
+    if cluster:
+        devices.join(*cluster)
+    if start is None:
+        model = new_model(objects.taxonomy, "default" if config is None else config, architecture, options["seed"])
+    else:
+        model = adapted_model(open_model(source), objects.taxonomy, options["seed"])
+    train(model, objects, validation, **options)
+    if writes:
+        click.echo(f"Wrote {files.model}, {files.samples} and {files.plot}.")

@@ -1,0 +1,89 @@
+"""Which objects a run trains on, in what batches, and for how long."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from opal_keras.data import Dataset
+from opal_keras.data.batches import GROUP, Batches
+from opal_keras.errors import OpalError
+from opal_keras.models import Settings
+from opal_keras.models.engine import has_accelerator
+
+OBJECTS_SEEN, AT_OBJECTS = 900_000, 2_000  # the default length, for a training set of this size or more
+MIN_PASSES = 10
+_ACCELERATOR_SETTINGS = {"batch_size": 256, "canvas_every": 1}
+_ACCELERATOR_WORKERS = 4
+_STEPS_ON_CPU, _STEPS_ON_ACCELERATOR = 64, 256  # at least, in an epoch: validating and saving then cost little
+_MIN_VALIDATED = 256  # fewer objects are validated several times, each with other noise
+
+
+def training_splits(data: Dataset, seed: int = 0) -> tuple[Dataset, Dataset]:
+    """The training and validation splits, of the categories that have an object in either.
+
+    A category that has no training object trains on its validation objects.
+    """
+    train, validation, _ = data.split(seed)
+    sources = np.array(data.sources)
+    trains, validates = (np.isin(sources, side.sources) for side in (train, validation))
+    trains |= validates & ~np.isin(data.table.category, train.table.category)
+    if not trains.any():
+        raise OpalError(
+            f"Nothing is left to train on: all {len(data)} objects are in the test split. "
+            "Add images, or try another --split-seed."
+        )
+    names = [data.taxonomy.names[index] for index in np.unique(data.table.category[trains])]
+    return data.subset(trains).select(names), data.subset(validates & ~trains).select(names)
+
+
+def for_hardware(settings: Settings, batch_size: int | None = None) -> Settings:
+    """The settings to train with. A GPU affords more of those that were left at their defaults.
+
+    The saved model keeps its own, so that it still suits a CPU when it is adapted there.
+    """
+    changes: dict[str, Any] = {
+        name: value
+        for name, value in _ACCELERATOR_SETTINGS.items()
+        if has_accelerator() and getattr(settings, name) == getattr(Settings(), name)
+    }
+    return replace(settings, **changes | ({} if batch_size is None else {"batch_size": batch_size}))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run's length, which depends on no clock, so that one seed gives one model.
+
+    Args:
+        batch_size: Objects in a step, over all replicas.
+        repeats: Passes over the training objects in an epoch.
+        epochs: The default number of epochs.
+    """
+
+    batch_size: int
+    repeats: int
+    epochs: int
+
+    @classmethod
+    def of(cls, objects: int, batch_size: int, replicas: int = 1, passes: int | None = None) -> "Plan":
+        """The plan for so many training objects. `passes` over them replaces the default length."""
+        if replicas > 1:
+            batch_size = math.ceil(batch_size / (GROUP * replicas)) * GROUP * replicas
+        repeats = math.ceil((_STEPS_ON_ACCELERATOR if has_accelerator() else _STEPS_ON_CPU) * batch_size / objects)
+        if passes is None:
+            # Larger batches see more objects, so that they take as many steps.
+            seen = OBJECTS_SEEN * math.sqrt(min(objects / AT_OBJECTS, 1)) * max(batch_size / Settings().batch_size, 1)
+            passes = max(round(seen / objects), MIN_PASSES)
+        return cls(batch_size, repeats, math.ceil(passes / repeats))
+
+    def training_batches(
+        self, dataset: Dataset, augment: bool | str, seed: int, kind: type[Batches] = Batches
+    ) -> Batches:
+        """An epoch's batches."""
+        workers = _ACCELERATOR_WORKERS if has_accelerator() else 1
+        return kind(dataset, self.batch_size, augment, seed, self.repeats, workers=workers)
+
+    def validation_batches(self, dataset: Dataset, kind: type[Batches] = Batches) -> Batches | None:
+        """The same batches after every epoch, or `None` for no objects."""
+        return kind(dataset, self.batch_size, repeats=math.ceil(_MIN_VALIDATED / len(dataset))) if dataset else None
