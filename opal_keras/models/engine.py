@@ -31,6 +31,14 @@ def has_accelerator() -> bool:
     return bool(tf.config.get_visible_devices("GPU"))
 
 
+def forget_compilations() -> None:
+    """Free the compiled code of models that are gone. JAX would keep it, and a search builds many."""
+    if keras.backend.backend() == "jax":
+        import jax
+
+        jax.clear_caches()
+
+
 def _batch(data: Any) -> Tensors:
     batch = keras.utils.unpack_x_y_sample_weight(data)[0]
     if not isinstance(batch, dict) or "keys" not in batch:
