@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse, stats
 from sklearn.ensemble import ExtraTreesClassifier
 
+from opal_keras.evaluation.estimates import Estimate, area_under_curve
 from opal_keras.evaluation.features import SHAPE_FEATURES, Features
 
 FOLDS = 5
@@ -75,12 +76,11 @@ def related_groups(sources: Sequence[str | int], to_real: np.ndarray) -> np.ndar
     return sparse.csgraph.connected_components(links, directed=False)[1]
 
 
-def detect(lineups: Sequence[Lineup], seed: int = 0) -> tuple[list[np.ndarray], list[Tell]]:
+def detect(lineups: Sequence[Lineup], seed: int = 0) -> tuple[list[dict[str, np.ndarray]], list[Tell]]:
     """Train one detector on all the lineups, and score every object by the trees that did not see it.
 
     Returns:
-        For each lineup, `[n]`: the share of its real objects that each sample looks more generated than (their mean
-        is the AUC); and the features that it used most.
+        For each lineup, the arguments of `summarize`; and the features that the detector used most.
     """
     random = np.random.default_rng(seed)
     described = [_columns(lineup, named=len(lineups) == 1) for lineup in lineups]
@@ -112,8 +112,27 @@ def detect(lineups: Sequence[Lineup], seed: int = 0) -> tuple[list[np.ndarray], 
         for column, used in zip(np.flatnonzero(varied), importance[:-1], strict=True)
         if all(map(len, _present(table[:, column], generated)))
     ]
-    wins = [_wins(*np.split(scores[category == i], 2)) for i in range(len(sizes))]
-    return wins, sorted(tells, key=lambda tell: -tell.importance)[:MAX_TELLS]
+    values = [_verdicts(scores[category == i], lineup.groups) for i, lineup in enumerate(lineups)]
+    return values, sorted(tells, key=lambda tell: -tell.importance)[:MAX_TELLS]
+
+
+def summarize(wins: np.ndarray, residuals: np.ndarray, group_residuals: np.ndarray) -> Estimate:
+    """The AUC. Its interval widens as far as the real objects of one group are scored alike.
+
+    Args:
+        wins: For each sample, the share of its category's real objects that it looks more generated than.
+        residuals: The like for each real object, less the category's mean.
+        group_residuals: For each real object, the sum of the residuals of its group.
+    """
+    kinship = max(float(residuals @ group_residuals / (residuals @ residuals + 1e-9)), 1.0)
+    return area_under_curve(wins, DEPENDENCE * (1 + kinship) / 2)
+
+
+def _verdicts(scores: np.ndarray, groups: np.ndarray) -> dict[str, np.ndarray]:
+    real, generated = np.split(scores, 2)
+    own, residuals = groups[: len(real)], _wins(generated, real)
+    residuals -= residuals.mean()
+    return {"wins": _wins(real, generated), "residuals": residuals, "group_residuals": np.bincount(own, residuals)[own]}
 
 
 def _present(column: np.ndarray, generated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

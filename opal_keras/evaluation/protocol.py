@@ -4,7 +4,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from opal_keras.data import Dataset, source_id
 from opal_keras.errors import OpalError, unknown_name
+from opal_keras.evaluation.autoencoders import AutoencoderRow, autoencoder_table, measure_autoencoders
 from opal_keras.evaluation.reference import Reference, Request
 from opal_keras.evaluation.report import to_html
 from opal_keras.evaluation.results import HEADINGS, Comparison, Row, markdown
@@ -49,7 +50,7 @@ class Evaluation:
     comparison: Comparison
     yardsticks: dict[str, Comparison]
     notes: list[str]
-    autoencoders: dict[str, dict[str, Any]] = field(default_factory=dict)
+    autoencoders: dict[str, AutoencoderRow]
 
     @property
     def description(self) -> str:
@@ -74,6 +75,8 @@ class Evaluation:
                 blocks.append(markdown(lines))
         if self.comparison.too_few:
             blocks.append(self.comparison.too_few)
+        if self.autoencoders:
+            blocks.append(markdown(autoencoder_table(self.autoencoders)))
         return "\n\n".join([*blocks, *self.notes])
 
     def to_dict(self) -> dict[str, Any]:
@@ -85,7 +88,7 @@ class Evaluation:
             "samples": self.comparison.to_dict(),
             "real": self.yardsticks[REAL].to_dict(),
             "means": self.yardsticks[MEANS].to_dict(),
-            "autoencoders": self.autoencoders,
+            "autoencoders": {name: asdict(row) for name, row in self.autoencoders.items()},
         }
 
     def save(self, out: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -171,11 +174,19 @@ def evaluate(
             for real, count in reference.counts.items()
         }
         requests = _requests(subject, reference, shared, seed, temperature)
-    samples = {real: [Layout(real, s.parts, s.labels) for s in own] for real, own in samples.items()}
+    samples = {real: [replace(s, category=real) for s in own] for real, own in samples.items()}
     comparison = reference.compare((s for own in samples.values() for s in own), full=True, requests=requests)
     yardsticks = {REAL: reference.against_itself(full=True), MEANS: reference.against_means(full=True)}
     notes = list(_notes(data, reference, samples))
-    return Evaluation(name or type(subject).__name__, settings, reference, samples, comparison, yardsticks, notes)
+    autoencoders = {}
+    if hasattr(subject, "weigh"):
+        real = [replace(layout, category=shared[own]) for own in samples for layout in reference.real[own].layouts]
+        try:
+            autoencoders = measure_autoencoders(subject, real, seed)
+        except OpalError as error:
+            notes.append(f"The autoencoders cannot encode these objects. {error}")
+    name = name or type(subject).__name__
+    return Evaluation(name, settings, reference, samples, comparison, yardsticks, notes, autoencoders)
 
 
 def _shared_categories(real: Taxonomy, other: Taxonomy) -> dict[str, str]:
@@ -207,7 +218,7 @@ def _requests(
         for parts, count in lists.items():
             if parts:
                 for layout in model.generate(category.name, parts, count, seed, temperature):
-                    yield parts, Layout(name, layout.parts, layout.labels)
+                    yield parts, replace(layout, category=name)
 
 
 def _notes(data: Dataset, reference: Reference, samples: dict[str, list[Layout]]) -> Iterator[str]:

@@ -141,9 +141,9 @@ class Reference:
             lined = [name for name in names if name in lineups]
             has_own_detector = row == POOLED or row not in members.get(POOLED, ())
             if has_own_detector and sum(counts[name] for name in lined) >= MIN_OBJECTS:
-                wins, tells[row] = detection.detect([lineups[name] for name in lined], self.seed)
-                for name, own in zip(lined, wins, strict=True):
-                    values[name]["wins"] = own
+                verdicts, tells[row] = detection.detect([lineups[name] for name in lined], self.seed)
+                for name, own in zip(lined, verdicts, strict=True):
+                    values[name] |= own
         if len(pairs) > 1:
             members[OVERALL] = list(pairs)
         rows = {

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+from opal_keras.evaluation.autoencoders import autoencoder_table
 from opal_keras.evaluation.objects import Objects
 from opal_keras.evaluation.results import HEADINGS, measures_in
 from opal_keras.layout import Layout
@@ -46,8 +47,9 @@ def to_html(evaluation: "Evaluation") -> str:
         _add(body, "p", note, "note")
     _measures(body, evaluation)
     if evaluation.autoencoders:
-        _add(body, "h2", "The autoencoders, on the same real objects")
-        _table(body, *evaluation.autoencoder_cells())
+        _add(body, "h2", "The autoencoders, on real objects that they were not trained on")
+        headings, *rows = autoencoder_table(evaluation.autoencoders)
+        _table(body, headings, rows)
     for name in evaluation.samples:
         _category(_add(body, "section"), name, evaluation)
     return "<!doctype html>\n" + ElementTree.tostring(page, "unicode", method="html")

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from opal_keras.evaluation import detection
 from opal_keras.evaluation.boxes import MMD_DEPENDENCE
-from opal_keras.evaluation.detection import DEPENDENCE, Tell
-from opal_keras.evaluation.estimates import Estimate, area_under_curve, mean, ratio_of_medians, share
+from opal_keras.evaluation.detection import Tell
+from opal_keras.evaluation.estimates import Estimate, mean, ratio_of_medians, share
 from opal_keras.evaluation.neighbours import COVERAGE_DEPENDENCE, DENSITY_DEPENDENCE
 
 MIN_OBJECTS = 20
@@ -19,7 +20,7 @@ OVERALL = "all categories"
 
 # For each measure: its heading, the per-object values that it needs, and how it sums them up.
 _MEASURES: dict[str, tuple[str, tuple[str, ...], Callable[..., Estimate | None]]] = {
-    "detection": ("detection", ("wins",), partial(area_under_curve, dependence=DEPENDENCE)),
+    "detection": ("detection", ("wins", "residuals", "group_residuals"), detection.summarize),
     "density": ("density", ("density_by_real", "density_by_sample"), partial(mean, dependence=DENSITY_DEPENDENCE)),
     "coverage": ("coverage", ("covered",), partial(share, dependence=COVERAGE_DEPENDENCE)),
     "one_piece": ("one piece", ("whole",), share),
@@ -60,6 +61,12 @@ class Row:
                 measures[name] = summarize(*(np.concatenate([own[need] for own in having]) for need in needs))
         found = {name: estimate for name, estimate in measures.items() if estimate is not None}
         return cls(tuple(values), count, found, tells if found else ())
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "Row":
+        """A row of `Comparison.to_dict`."""
+        measures = {name: Estimate(**estimate) for name, estimate in data["measures"].items()}
+        return cls(tuple(data["categories"]), data["count"], measures, [Tell(**tell) for tell in data["tells"]])
 
     def __getitem__(self, measure: str) -> Estimate:
         return self.measures[measure]

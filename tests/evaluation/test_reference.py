@@ -121,7 +121,9 @@ def test_repeated_real_objects_do_not_make_good_samples_detectable(fresh):
     """Ten images of four near-identical horses each: a detector could learn those ten by heart."""
     maps = [np.roll(drawn.label_map("horse", i // 4, seed=1), i % 4, axis=0) for i in range(40)]
     real = Dataset.from_masks("horse", maps, drawn.LABELS["horse"], sources=[f"image{i // 4}" for i in range(40)])
-    assert compare(fresh, real)["horse"]["detection"].value < 0.7
+    detection = compare(fresh, real)["horse"]["detection"]
+    assert holds(detection, 0.5)
+    assert detection.high - detection.low > 0.4  # as for ten objects, not forty
 
 
 def test_groups_join_one_image_and_real_twins_but_not_samples_to_each_other():
