@@ -1,12 +1,10 @@
 """`opal studio`."""
 
-import importlib.util
 from pathlib import Path
 
 import click
 
 from opal_keras.cli.options import model_option, open_model
-from opal_keras.errors import OpalError
 
 
 @click.command("studio")
@@ -18,11 +16,12 @@ def command(port: int, browser: bool, model_path: Path | None) -> None:
 
     The page is served to this computer only.
     """
-    if not all(map(importlib.util.find_spec, ("fastapi", "uvicorn"))):
-        raise OpalError("The studio needs an extra. Install it with: pip install 'opal-keras[studio]'")
     import threading
     import webbrowser
 
+    from opal_keras.backend import require_extra
+
+    require_extra("studio", "fastapi", "uvicorn")
     from opal_keras.studio import Server
 
     with Server(port) as server:

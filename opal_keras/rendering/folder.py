@@ -60,14 +60,16 @@ class OutputFolder:
         typed = (formats if isinstance(formats, str) else ",".join(formats)).split(",")
         self.formats = list(dict.fromkeys([*_ALWAYS, *(format_name(name) for name in typed if name.strip())]))
         self.category, self.size, self._overwrite = category, size, overwrite
-        self.folder = Path(out, file_name(category))
-        self.sheet, self.gif = (Path(out, self.folder.name + suffix) for suffix in (".png", ".gif"))
+        self.folder = Path(out).expanduser() / file_name(category)
+        self.sheet, self.gif = (self.folder.parent / (self.folder.name + suffix) for suffix in (".png", ".gif"))
         self._is_taken()
 
     def _is_taken(self) -> bool:
         nearest = next(path for path in (self.folder, *self.folder.parents) if path.exists())
         if not nearest.is_dir():
             raise OpalError(f"Cannot write to {self.folder}: {nearest} is a file, not a folder.")
+        if not os.access(nearest, os.W_OK):
+            raise OpalError(f"Cannot write to {self.folder}: {nearest} is read-only.")
         candidates = itertools.chain(
             (self.folder / name for name in _run_files(self.folder)), filter(os.path.lexists, (self.sheet, self.gif))
         )

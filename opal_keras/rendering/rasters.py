@@ -1,6 +1,7 @@
 """PNG and GIF files."""
 
 import io
+import zlib
 from collections.abc import Iterable
 
 import numpy as np
@@ -19,9 +20,9 @@ _PNG_INFO.add_text("Software", SOFTWARE)
 
 
 def png(picture: Image.Image) -> bytes:
-    """A picture as a PNG file. Flat colours compress well at the fastest level."""
+    """A picture as a PNG file. On flat colours, run lengths alone are fast and small."""
     buffer = io.BytesIO()
-    picture.save(buffer, "PNG", compress_level=1, pnginfo=_PNG_INFO)
+    picture.save(buffer, "PNG", compress_level=1, compress_type=zlib.Z_RLE, pnginfo=_PNG_INFO)
     return buffer.getvalue()
 
 

@@ -24,7 +24,7 @@ def hex_colour(value: int) -> str:
 def outlines(layout: Layout) -> list[str]:
     """SVG path data around what shows of each instance, or around its box if it has no mask.
 
-    The paths run through the centres of the outermost pixels, so a stroke one unit wide closes the seams.
+    The paths run through the centres of the outermost pixels, so a thin stroke is needed to close the seams.
     """
     instances = layout.instance_map(GRID)
     paths = []
@@ -65,6 +65,7 @@ def to_svg(layout: Layout, size: int = 256) -> str:
             "height": str(size),
             "viewBox": f"0 0 {GRID} {GRID}",
             "fill-rule": "evenodd",
+            "stroke-width": "1.6",
             "stroke-linejoin": "round",
             "stroke-linecap": "round",
         },
@@ -75,7 +76,7 @@ def to_svg(layout: Layout, size: int = 256) -> str:
     ):
         attributes = {"id": name, "data-part": one_line(part.name), "fill": hex_colour(value)}
         if part.mask is None:
-            attributes |= {"fill-opacity": "0.15", "stroke-width": "2"}
+            attributes |= {"fill-opacity": "0.15"}
         element = ElementTree.SubElement(root, "path", attributes, stroke=hex_colour(value), d=path)
         ElementTree.SubElement(element, "title").text = one_line(part.name)
     ElementTree.indent(root)

@@ -96,8 +96,9 @@ def create_app(model: "OpalNet") -> FastAPI:
     @app.post("/api/open")
     async def open_layout(request: Request) -> Response:
         layout = Layout.from_json(await request.body())
-        model.taxonomy[layout.category].request(layout.names)  # refuses what the model could not edit
-        return JSONResponse(object_view(layout))
+        category = model.taxonomy[layout.category]
+        category.request(layout.names)  # refuses what the model could not edit
+        return JSONResponse(object_view(replace(layout, category=category.name)))
 
     @app.post("/api/redraw")
     def redraw(request: _Edit) -> Response:

@@ -120,3 +120,11 @@ def test_a_gif_goes_there_and_back(horses):
         for frame in ImageSequence.Iterator(Image.open(io.BytesIO(to_gif(horses[:3], 64))))
     ]
     assert np.array_equal(frames, [preview(horses[i], 64) for i in (0, 1, 2, 1)])
+
+
+def test_names_with_colons_come_back_from_coco(tmp_path, horse):
+    parts = [Part(f"é:{part.name}", part.box, part.mask) for part in horse.parts]
+    layout = Layout("toy:horse", parts, [f"é:{label}" for label in horse.labels])
+    (tmp_path / "a.json").write_bytes(encode(layout, "coco"))
+    (read,) = load_dataset(tmp_path / "a.json")
+    assert (read.category, sorted(read.names)) == (layout.category, sorted(layout.names))
