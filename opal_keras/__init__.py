@@ -3,6 +3,10 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from opal_keras.registry import register_with_keras
+
+register_with_keras()
+
 # Names resolve on first use, so that the command line, `Layout` and the readers start without a backend.
 _HOMES = {
     "BoxVAE": "models",

@@ -8,6 +8,7 @@ import numpy as np
 
 from opal_keras.data import augmentation
 from opal_keras.data.part_table import unpack_masks
+from opal_keras.data.splitting import source_id
 from opal_keras.errors import OpalError
 from opal_keras.painting import MASK_SIZE
 from opal_keras.taxonomy import Taxonomy
@@ -29,6 +30,7 @@ class Batches(keras.utils.PyDataset):
     - `known` `[B, S]`: parts that the priors may look at, so that they learn to complete an object.
     - `warp` `[B]`: how strongly the object was bent. The priors are told, so that they can draw unbent objects.
     - `keys` `[B, 3]`: where the object's noise comes from.
+    - `source` `[B, 6]`: the bytes of its image's `source_id`.
 
     B is `batch_size` rounded up to a multiple of 8. The spare objects have no parts, and count in no loss.
 
@@ -66,6 +68,8 @@ class Batches(keras.utils.PyDataset):
         self.dataset, self._table = dataset, dataset.table
         self._counts = np.append(np.diff(self._table.start), 0)  # object -1 is a spare
         self._first_slot, self._mirror_image = _part_tables(dataset.taxonomy)
+        ids = bytes.fromhex("".join(map(source_id, dataset.sources)))
+        self._sources = np.frombuffer(ids, "uint8").reshape(len(dataset), -1)
         self._has_masks = self._table.masks.shape[1] > 0
         self._hulls = np.zeros((len(self._table.part), augmentation.HULL_POINTS, 2), "uint8")
         self._hull_ready = np.zeros(len(self._table.part), bool)
@@ -156,6 +160,7 @@ class Batches(keras.utils.PyDataset):
             "known": filled((size, slots), "float32", (place, slot), known),
             "warp": filled((size,), "float32", places, strength),
             "keys": random.integers(-(2**31), 2**31, (size, 3), "int32"),
+            "source": filled((size, self._sources.shape[1]), "uint8", places, self._sources[objects]),
         }
 
     def mirror(

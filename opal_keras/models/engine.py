@@ -46,6 +46,22 @@ def _batch(data: Any) -> Tensors:
     return batch
 
 
+def noting_sources(dataset: Any, seen: set[str]) -> Any:
+    """A `tf.data.Dataset` of batches that adds the `source_id` of each object to `seen` as it passes."""
+    import tensorflow as tf  # loaded already, by whoever made the dataset
+
+    def note(sources: np.ndarray) -> np.ndarray:
+        seen.update(row.tobytes().hex() for row in sources if row.any())
+        return sources
+
+    def watch(*data: Any) -> Tensors:
+        batch = _batch(data)
+        noted = tf.numpy_function(note, [batch["source"]], tf.uint8)
+        return {**batch, "source": tf.ensure_shape(noted, batch["source"].shape)}
+
+    return dataset.map(watch)
+
+
 class _TensorFlowSteps(keras.Model):
     def train_step(self, data: Any) -> Tensors:
         import tensorflow as tf

@@ -198,7 +198,7 @@ def _scores(kinds: Sequence[tuple[int, Sequence[str]]], terms: Sequence[dict[str
         for i, own in zip(members, standard, strict=True):
             values[i] += own / len(terms[i])
     return [
-        Score(float(own.mean()), float(np.mean(sum(found.values()))), tuple(own.tolist()), names[own.argmin()])
+        Score(float(own.mean()), float(np.mean(sum(found.values()))), tuple(own.tolist()), names[int(own.argmin())])
         for (_, names), found, own in zip(kinds, terms, values, strict=True)
     ]
 

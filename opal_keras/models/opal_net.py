@@ -12,8 +12,8 @@ from opal_keras.layout import Layout, Selector
 from opal_keras.models import loading
 from opal_keras.models.engine import Arrays
 from opal_keras.models.generator import MAX_COUNT, MAX_TEMPERATURE, check_number
+from opal_keras.models.likelihood import Scoring
 from opal_keras.models.slots import Slotted
-from opal_keras.models.stages import Stages
 from opal_keras.models.transfer import copy_weights
 from opal_keras.taxonomy import SOME, PartList, Taxonomy
 
@@ -21,7 +21,7 @@ MAX_STEPS = 1000
 
 
 @serializable
-class OpalNet(Stages):
+class OpalNet(Scoring):
     """Generates and edits objects part by part: a `BoxVAE`, then a `LabelMapVAE`, then a refiner over the canvas.
 
     Args:

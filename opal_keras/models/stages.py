@@ -6,7 +6,7 @@ import numpy as np
 from keras import ops
 
 from opal_keras.data.batches import GROUP
-from opal_keras.layers import composition, geometry
+from opal_keras.layers import composition, geometry, noise
 from opal_keras.layers.basic import Tensor
 from opal_keras.layers.parts import Parts, part_names
 from opal_keras.models.box_vae import BoxVAE
@@ -55,10 +55,15 @@ class Stages(Generator):
         return {"boxes": self.box_vae(batch)["boxes"], **masks}
 
     def _told(self, objects: Tensors) -> Tensors:
-        """Add the `warp` to draw with. The fewer objects a category had, the more it borrows from their bent copies."""
+        """Add the `warp` to draw with: the fewer objects a category had, the more it borrows from their bent copies.
+
+        The category enters the keys too, or one seed's cat, dog and horse would strike the same pose.
+        """
         counts = np.array([max(category.objects, 1) for category in self.taxonomy])
         warp = np.clip((1 - np.log(counts) / np.log(_PLENTY)) * self.settings.variety, 0, 1).astype("float32")
-        return {**objects, "warp": ops.take(warp * (self.settings.augment is True), objects["category"], axis=0)}
+        category = objects["category"]
+        keys = objects["keys"] + noise.scramble(category)[:, None] * np.array([0, 1, 0], "int32")
+        return {**objects, "keys": keys, "warp": ops.take(warp * (self.settings.augment is True), category, axis=0)}
 
     def _masks(self, code: Tensor, parts: Parts, fixed: tuple[Tensor, Tensor] | None = None) -> Tensor:
         assert self.label_map_vae

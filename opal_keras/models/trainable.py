@@ -8,14 +8,15 @@ import keras
 from keras import ops
 
 from opal_keras.data import Dataset, source_id
-from opal_keras.data.batches import Batches
+from opal_keras.data.batches import GROUP, Batches
 from opal_keras.errors import OpalError
 from opal_keras.layers.basic import Tensor
 from opal_keras.losses import kl_share
 from opal_keras.model_file import FORMAT_VERSION, check_version
-from opal_keras.models.engine import Engine, Tensors
+from opal_keras.models.engine import Engine, Tensors, noting_sources
 from opal_keras.models.schedule import Annealing
 from opal_keras.models.settings import Config, Settings
+from opal_keras.painting import MASK_SIZE
 from opal_keras.taxonomy import Taxonomy
 
 _SETS_THE_RATE = (Annealing, keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
@@ -108,14 +109,21 @@ class Trainable(Engine):
         if not self.compiled:
             raise OpalError("Call `model.compile()` before `fit`. It needs no arguments.")
         x = self._batches(x, batch_size, self.settings.augment)
-        if isinstance(x, Batches):
+        callbacks = list(options.pop("callbacks", None) or ())
+        if hasattr(x, "element_spec") and hasattr(x, "map"):
+            seen: set[str] = set()
+            x = noting_sources(x, seen)
+            note = keras.callbacks.LambdaCallback(
+                on_epoch_end=lambda *_: setattr(self, "trained_on", self.trained_on | seen)
+            )
+            callbacks.insert(0, note)
+        elif isinstance(x, Batches):
             self.trained_on |= {source_id(source) for source in set(x.dataset.sources)}
             x.epoch = options.get("initial_epoch") or x.epoch
         validation = options.pop("validation_data", None)
         if isinstance(validation, Dataset) and not len(validation):
             validation = None  # the split of a tiny dataset
         validation = self._batches(validation, options.pop("validation_batch_size", None) or batch_size, False)
-        callbacks = list(options.pop("callbacks", None) or ())
         if self.anneals and not any(isinstance(callback, _SETS_THE_RATE) for callback in callbacks):
             callbacks.append(Annealing())
         options["shuffle"] = False  # batches shuffle themselves, by their seed
@@ -124,6 +132,23 @@ class Trainable(Engine):
     def evaluate(self, x: Any = None, y: Any = None, batch_size: int | None = None, **options: Any) -> Any:
         """Keras' `evaluate`, on the same kinds of data as `fit`."""
         return super().evaluate(self._batches(x, batch_size, False), **options)
+
+    def export(self, filepath: Any, format: str = "tf_saved_model", **options: Any) -> None:
+        """Keras' `export` of `call`, by default on batches of any size as `Dataset.batches` makes them."""
+        if options.get("input_signature") is None:
+            slots, side = self.taxonomy.slot_count, MASK_SIZE if any(c.has_masks for c in self.taxonomy) else 1
+            shapes = {"present": (slots,), "known": (slots,), "boxes": (slots, 4), "adjacency": (slots, slots)}
+            shapes |= {"masks": (None, side, side), "keys": (3,), "category": (), "has_masks": (), "warp": ()}
+            dtypes = {"masks": "uint8", "keys": "int32", "category": "int32"}
+            specs = {
+                name: keras.InputSpec(dtypes.get(name, "float32"), (None, *shape), name=name)
+                for name, shape in shapes.items()
+            }
+            options["input_signature"] = [specs]
+            if keras.backend.backend() == "jax" and format == "tf_saved_model":  # JAX must know that groups are whole
+                free = {name: f"{GROUP}*groups, {'rows, ' * (name == 'masks')}..." for name in specs}
+                options.setdefault("jax2tf_kwargs", {"polymorphic_shapes": [free]})
+        super().export(filepath, format, **options)
 
     def get_config(self) -> dict[str, Any]:
         return {

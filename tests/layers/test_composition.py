@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+from keras import ops
+
+from opal_keras.layers import Packing, composition, geometry
+from opal_keras.models.slots import Slotted
+from tests import drawn
+from tests.gradients import gradient
+
+pytestmark = pytest.mark.keras
+PRESENT = np.array([[1, 0, 1], [0, 1, 0], [1, 1, 1], [0, 0, 0]], "float32")
+
+
+def test_packing_lists_the_present_slots_of_each_group_in_order():
+    packing, values = Packing(PRESENT, rows=2, group=2), np.arange(1, 13, dtype="float32").reshape(4, 3)
+    np.testing.assert_array_equal(packing.pack(values) * packing.valid, [1, 3, 5, 0, 7, 8, 9, 0])
+    np.testing.assert_array_equal(packing.unpack(packing.pack(values)), values * PRESENT)
+    np.testing.assert_array_equal(packing.together[0], [[1, 1, 0, 0], [1, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 0]])
+
+
+def test_rows_meet_only_their_own_objects_canvas():
+    packing, ones = Packing(PRESENT, rows=2, group=2), ops.ones((8, 1))
+    canvases = packing.collect(ones, packing.pack(np.arange(1, 13, dtype="float32").reshape(4, 3, 1)))
+    np.testing.assert_array_equal(np.ravel(canvases), [4, 5, 24, 0])
+    np.testing.assert_array_equal(np.ravel(packing.look_up(ones, canvases)), [4, 4, 5, 0, 24, 24, 24, 0])
+
+
+def slotted(layout):
+    slots = Slotted.of(layout, drawn.dataset().taxonomy)
+    arrays = slots.arrays
+    return slots, (arrays["masks"].astype("float32") / 255, arrays["boxes"], arrays["present"])
+
+
+@pytest.mark.parametrize("hide_the_body", [False, True])
+def test_the_graph_paints_as_the_host_does(hide_the_body):
+    horse = drawn.dataset()[0]
+    if hide_the_body:
+        horse = horse.reshape("body", horse.scale("head", 0.5).parts[horse.select("head")[0]].box)
+    slots, tensors = slotted(horse)
+    expected = np.array([0, *np.add(slots.slots, 1)])[horse.instance_map(128)]
+    painted = np.asarray(composition.instance_maps(*tensors, 128))[0]
+    assert set(painted.ravel()) == set(expected.ravel())
+    assert (painted != expected).mean() < 0.001
+
+
+def test_hard_labels_are_the_painted_map():
+    horse = drawn.dataset()[0]
+    _, (masks, boxes, present) = slotted(horse)
+    packing = Packing(present, present.shape[1], group=1)
+    coverage = ops.reshape(composition.place(packing.pack(masks), packing.pack(boxes), 64), (-1, 4096))
+    labels = np.asarray(composition.hard_labels(composition.visible(coverage, packing), packing))
+    assert (np.arange(1, len(labels) + 1) @ labels != horse.instance_map(64).ravel()).mean() < 0.002
+
+
+def test_touching_finds_the_joints():
+    horse = drawn.dataset()[0]
+    slots, tensors = slotted(horse)
+    touches = np.asarray(composition.touching(*tensors))[0][np.ix_(slots.slots, slots.slots)]
+    is_body = np.array(horse.names) == "body"
+    np.testing.assert_array_equal(touches, is_body[:, None] ^ is_body)
+
+
+def test_crop_reads_the_canvas_under_the_box():
+    ramp = np.tile((np.arange(64, dtype="float32") + 0.5) / 32 - 1, (1, 64, 1))
+    cropped = composition.crop(ramp, np.array([[-0.5, 0.0, 0.3, 0.5]], "float32"), 4)
+    np.testing.assert_allclose(cropped[0], np.tile([-0.4, -0.2, 0.0, 0.2], (4, 1)), atol=1e-5)
+
+
+def test_placing_passes_gradients_to_the_box():
+    slope = gradient(
+        lambda box: ops.sum(composition.place(ops.ones((1, 8, 8)), box, 64)),
+        np.array([[-0.5, -0.5, 0.5, 0.5]], "float32"),
+    )
+    np.testing.assert_allclose(slope[0], [-1024, -1024, 1024, 1024], rtol=0.05)
+
+
+def test_boxes_never_cross_and_never_vanish():
+    boxes = np.asarray(geometry.widen(geometry.from_outputs(np.array([[0.999, 0, -50, 0.1]], "float32"))))
+    assert boxes[0, 2] - boxes[0, 0] == pytest.approx(geometry.MIN_SIDE, abs=1e-6)
+    assert np.abs(boxes).max() <= 1
