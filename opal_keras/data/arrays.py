@@ -40,7 +40,7 @@ def prepare_masks(
             name = clean_name(category if isinstance(category, str) else category[i])
             labels = [clean_name(label) for label in (names if shared_names else names[i])]
             parts = _crop_parts(array := np.asarray(array), labels)
-        flat_masks += array.ndim == 2 and np.isin(array, (0, 1, 255)).all()
+        flat_masks += array.ndim == 2 and bool(np.isin(array, (0, 1, 255)).all())
         if not parts:
             yield Skipped(origin, "", "every mask is empty", name)
             continue
