@@ -10,7 +10,7 @@ from keras import ops
 from opal_keras.baselines.baseline import CONDITION, Baseline, Condition, decided_masks
 from opal_keras.data.batches import GROUP
 from opal_keras.layers import GumbelSoftmax, Packing, composition, geometry, noise
-from opal_keras.layers.basic import Block, Embedding, Linear, Tensor, serializable
+from opal_keras.layers.basic import Block, Embedding, Linear, Tensor, normal_start, serializable
 from opal_keras.layers.mask_networks import MaskDecoder
 from opal_keras.losses import mask_error
 from opal_keras.models.engine import Tensors
@@ -24,7 +24,8 @@ from opal_keras.taxonomy import Taxonomy
 HIDDEN, COMPONENTS = 32, 8
 _COMPONENT, _SAMPLE = 51, 52  # noise streams
 _LEAST_DEVIATION = 0.01  # boxes that touch the frame would let a component shrink without end
-_START = {"recurrent_initializer": "glorot_uniform"}  # an orthogonal start costs JAX seconds at every load
+# Keras' own initializers cost JAX seconds at every load.
+_START = {"kernel_initializer": normal_start(0.1), "recurrent_initializer": normal_start(0.15)}
 
 
 @serializable
@@ -77,10 +78,12 @@ class BSLSTM(Baseline):
         self.box_cell.build((None, CONDITION + 4))
         if self.draws_masks:
             self.shape_slot = Embedding(len(taxonomy) * taxonomy.slot_count, CONDITION)
-            self.shapes = keras.layers.Bidirectional(
-                keras.layers.LSTM(HIDDEN, return_sequences=True, use_cudnn=False, **_START)
-            )
-            self.shapes.build((None, None, CONDITION + geometry.BOX_FEATURES))
+            # Not `Bidirectional`, which copies its layer through a config that these initializers cannot join.
+            self.both_ways = [
+                keras.layers.LSTM(HIDDEN, return_sequences=True, use_cudnn=False, **_START) for _ in range(2)
+            ]
+            for lstm in self.both_ways:
+                lstm.build((None, None, CONDITION + geometry.BOX_FEATURES))
             self.write_mask = MaskDecoder(self.settings.mask_channels, 2 * HIDDEN)
         self.track(["box_surprise", *["mask_reconstruction"] * self.draws_masks])
 
@@ -105,7 +108,8 @@ class BSLSTM(Baseline):
 
     def _mask_logits(self, objects: Tensors, boxes: Tensor, packing: Packing) -> Tensor:
         sequence = ops.concatenate([self.shape_slot(self._slot_numbers(objects)), geometry.features(boxes)], -1)
-        shapes = ops.cast(self.shapes(sequence * objects["present"][..., None]), "float32")
+        sequence, (forward, backward) = sequence * objects["present"][..., None], self.both_ways
+        shapes = ops.cast(ops.concatenate([forward(sequence), backward(sequence[:, ::-1])[:, ::-1]], -1), "float32")
         return composition.enlarge(self.write_mask(2 * packing.pack(shapes)), MASK_SIZE)
 
     def objective(self, batch: Tensors, step: Tensor | None) -> Tensors:

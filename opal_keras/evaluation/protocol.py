@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from opal_keras.taxonomy import Taxonomy, name_key
 
 if TYPE_CHECKING:
     from opal_keras.models.generator import Generator
+    from opal_keras.models.likelihood import Autoencoding
 
 SPLITS = ("unseen", "validation", "test")
 FILES = ("evaluation.json", "report.html")
@@ -182,7 +183,7 @@ def evaluate(
     if hasattr(subject, "weigh"):
         real = [replace(layout, category=shared[own]) for own in samples for layout in reference.real[own].layouts]
         try:
-            autoencoders = measure_autoencoders(subject, real, seed)
+            autoencoders = measure_autoencoders(cast("Autoencoding", subject), real, seed)
         except OpalError as error:
             notes.append(f"The autoencoders cannot encode these objects. {error}")
     name = name or type(subject).__name__

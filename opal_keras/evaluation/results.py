@@ -102,7 +102,7 @@ class Comparison:
 
     def __str__(self) -> str:
         scored = [([name], row) for name, row in self.rows.items() if row.measures]
-        return "\n".join(filter(None, (scored and markdown_table(["category"], scored), self.too_few)))
+        return f"{markdown_table(['category'], scored) if scored else ''}\n{self.too_few}".strip()
 
     def explain(self, count: int = 8) -> str:
         """The features that give the samples away, for each detector."""
