@@ -15,7 +15,7 @@ class PartLists:
     """A taxonomy as tables, and the graph that reads them. A request is `[B, part_count]`: see `Category.request`."""
 
     def __init__(self, taxonomy: Taxonomy) -> None:
-        length = max(max(len(category.part_lists) for category in taxonomy), 1)
+        length = max(max(len(category.part_lists) for category in taxonomy), 2)  # Keras warns of a softmax of 1
         self.counts = np.zeros((len(taxonomy), length, taxonomy.part_count), "int8")
         self.log_weights = np.full((len(taxonomy), length), -1e9, "float32")
         for index, category in enumerate(taxonomy):

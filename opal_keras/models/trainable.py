@@ -5,12 +5,14 @@ from dataclasses import asdict
 from typing import Any, Self
 
 import keras
+import numpy as np
 from keras import ops
 
 from opal_keras.data import Dataset, source_id
 from opal_keras.data.batches import GROUP, Batches
 from opal_keras.errors import OpalError
 from opal_keras.layers.basic import Tensor
+from opal_keras.layout import Layout, Part
 from opal_keras.losses import kl_share
 from opal_keras.model_file import FORMAT_VERSION, check_version
 from opal_keras.models.engine import Engine, Tensors, noting_sources
@@ -86,7 +88,8 @@ class Trainable(Engine):
         super().compile(optimizer or self.default_optimizer(), **options)
         self.optimizer.build(self.trainable_variables)
         self.anneals = optimizer is None
-        self.peak_learning_rate = float(getattr(self.optimizer, "learning_rate", self.settings.learning_rate))
+        rate = getattr(self.optimizer, "learning_rate", self.settings.learning_rate)
+        self.peak_learning_rate = float(ops.convert_to_numpy(rate))
 
     def get_compile_config(self) -> dict[str, Any]:
         config = super().get_compile_config()
@@ -136,14 +139,13 @@ class Trainable(Engine):
     def export(self, filepath: Any, format: str = "tf_saved_model", **options: Any) -> None:
         """Keras' `export` of `call`, by default on batches of any size as `Dataset.batches` makes them."""
         if options.get("input_signature") is None:
-            slots, side = self.taxonomy.slot_count, MASK_SIZE if any(c.has_masks for c in self.taxonomy) else 1
-            shapes = {"present": (slots,), "known": (slots,), "boxes": (slots, 4), "adjacency": (slots, slots)}
-            shapes |= {"masks": (None, side, side), "keys": (3,), "category": (), "has_masks": (), "warp": ()}
-            dtypes = {"masks": "uint8", "keys": "int32", "category": "int32"}
-            specs = {
-                name: keras.InputSpec(dtypes.get(name, "float32"), (None, *shape), name=name)
-                for name, shape in shapes.items()
-            }
+            category = max(self.taxonomy, key=lambda category: category.has_masks)
+            mask = np.full((MASK_SIZE, MASK_SIZE), 255, "uint8") if category.has_masks else None
+            example = Layout(category.name, (Part(category.parts[0], (-1, -1, 1, 1), mask),), category.parts)
+            specs = {}
+            for name, x in Batches(Dataset.from_layouts([example], taxonomy=self.taxonomy), GROUP)[0].items():
+                shape = (None, None, *x.shape[2:]) if name == "masks" else (None, *x.shape[1:])
+                specs[name] = keras.InputSpec(x.dtype.name, shape, name=name)
             options["input_signature"] = [specs]
             if keras.backend.backend() == "jax" and format == "tf_saved_model":  # JAX must know that groups are whole
                 free = {name: f"{GROUP}*groups, {'rows, ' * (name == 'masks')}..." for name in specs}
