@@ -1,0 +1,55 @@
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import opal_keras as opal
+from opal_keras import serving
+from opal_keras.taxonomy import Category
+from tests import drawn
+from tests.processes import python
+
+SIZE = 120  # no multiple of a tile
+SIGN = Category("Road sign", ("post", "a=b", "Plate, round"), (0, 1, 2, 2), aliases=("sign",), has_masks=False)
+
+
+@pytest.fixture(scope="session")
+def model():
+    """Random weights, none of them zero, and a category of boxes alone with awkward names."""
+    model = opal.OpalNet(opal.Taxonomy((*drawn.dataset().taxonomy, SIGN)), "tiny")
+    random = np.random.default_rng(0)
+    model.set_weights(
+        [
+            random.normal(0, 1.2 / len(w.reshape(-1, w.shape[-1])) ** 0.5 if w.ndim > 1 else 0.1, w.shape)
+            for w in model.get_weights()
+        ]
+    )
+    return model
+
+
+@pytest.fixture(scope="session")
+def version(model, tmp_path_factory):
+    pytest.importorskip("tensorflow")
+    return serving.export(model, tmp_path_factory.mktemp("models") / "opal", SIZE)
+
+
+@pytest.fixture(scope="session")
+def serve(version, tmp_path_factory):
+    """`serve(signature, rows)` gives a reply for each row, from a process that has neither Keras nor our code."""
+    mailbox = tmp_path_factory.mktemp("session") / "mailbox"
+    with python(Path(__file__).with_name("session.py")) as process:
+
+        def serve(signature, rows, version=version):
+            columns = {name: [row[name] for row in rows] for name in rows[0]}
+            mailbox.write_bytes(pickle.dumps((str(version), signature, columns)))
+            print(mailbox, file=process.stdin, flush=True)
+            said = ""
+            while (line := process.stdout.readline()) != "answered\n":
+                said += line
+                assert line, said
+            reply = pickle.loads(mailbox.read_bytes())
+            assert {len(column) for column in reply.values()} == {len(rows)}
+            return [{name: column[i] for name, column in reply.items()} for i in range(len(rows))]
+
+        yield serve
