@@ -95,6 +95,7 @@ def command(
     objects, validation = training_splits(dataset, split_seed)
     if left_out := [name for name in dataset.taxonomy.names if name not in objects.taxonomy]:
         click.echo(f"Left out, as all their objects are in the test split: {', '.join(left_out)}.", err=True)
+    del dataset  # the splits are copies, and large data takes gigabytes
     if cluster:
         devices.join(*cluster)
     if start is None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from opal_keras.data import Dataset
 from opal_keras.data.batches import GROUP, Batches
+from opal_keras.data.splitting import assign_splits
 from opal_keras.errors import OpalError
 from opal_keras.models import Settings
 from opal_keras.models.engine import has_accelerator
@@ -25,17 +26,18 @@ def training_splits(data: Dataset, seed: int = 0) -> tuple[Dataset, Dataset]:
 
     A category that has no training object trains on its validation objects.
     """
-    train, validation, _ = data.split(seed)
-    sources = np.array(data.sources)
-    trains, validates = (np.isin(sources, side.sources) for side in (train, validation))
-    trains |= validates & ~np.isin(data.table.category, train.table.category)
+    sides, category = assign_splits(data.sources, seed), data.table.category
+    trains = (sides == 0) | ((sides == 1) & ~np.isin(category, category[sides == 0]))
     if not trains.any():
         raise OpalError(
             f"Nothing is left to train on: all {len(data)} objects are in the test split. "
             "Add images, or try another --split-seed."
         )
-    names = [data.taxonomy.names[index] for index in np.unique(data.table.category[trains])]
-    return data.subset(trains).select(names), data.subset(validates & ~trains).select(names)
+    train, validation = data.subset(trains), data.subset((sides == 1) & ~trains)
+    names = [data.taxonomy.names[index] for index in np.unique(category[trains])]
+    if len(names) < len(data.taxonomy):
+        return train.select(names), validation.select(names)
+    return train, validation
 
 
 def for_hardware(settings: Settings, batch_size: int | None = None) -> Settings:

@@ -1,0 +1,93 @@
+"""How far a model's samples are from the validation objects. No loss enters, so no setting can tilt the scale."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from opal_keras.data import Dataset
+from opal_keras.errors import OpalError
+from opal_keras.evaluation import OVERALL, Reference
+from opal_keras.evaluation.results import MIN_OBJECTS
+from opal_keras.layout import Layout, Part
+from opal_keras.models import BoxVAE, LabelMapVAE, OpalNet
+from opal_keras.taxonomy import Taxonomy
+
+GAP = "sample_gap"
+_MAX_VALIDATED = 2000  # a random choice of so many keeps a trial's scoring to seconds
+
+
+def sample_gap(measures: dict[str, float]) -> float:
+    """The sum of what samples lack, each term 0 for real objects or better. Lower is better.
+
+    For label maps: detection above chance, missing coverage, objects in pieces beyond the real share, and novelty
+    below that of real objects, which is copying. For boxes alone: layout MMD, and missing maximum IoU.
+    """
+    if "coverage" not in measures:
+        return measures["layout_mmd"] + 1 - measures["maximum_iou"]
+    shortfalls = (
+        measures.get("detection", 0.5) - 0.5,
+        1 - measures["coverage"],
+        measures["real_one_piece"] - measures["one_piece"],
+        1 - measures.get("novelty", 1),
+    )
+    return sum(max(shortfall, 0.0) for shortfall in shortfalls)
+
+
+class Judge:
+    """Scores any of the three models against one validation split.
+
+    Args:
+        training: The objects that the models learn from.
+        validation: The objects that their samples are compared with.
+        draws: Independent sets of samples, whose measures are averaged.
+    """
+
+    def __init__(self, training: Dataset, validation: Dataset, draws: int = 2) -> None:
+        if len(validation) < MIN_OBJECTS:
+            raise OpalError(
+                f"Tuning needs at least {MIN_OBJECTS} validation objects (some 150 in all), or it would choose by "
+                f"chance. Received: {len(validation)}."
+            )
+        chosen = np.random.default_rng(0).permutation(len(validation))[:_MAX_VALIDATED]
+        self.training, self.validation, self.draws = training, validation, draws
+        self._reference = Reference(validation.subset(np.sort(chosen)), training)
+
+    def measure(self, model: OpalNet | BoxVAE | LabelMapVAE) -> dict[str, float]:
+        """`sample_gap`, and the measures that it is made of."""
+        whole = model if isinstance(model, OpalNet) else _around(model)
+        draw = self._in_real_boxes if isinstance(model, LabelMapVAE) else self._generated
+        found = []
+        for seed in range(self.draws):
+            rows = self._reference.compare(draw(whole, seed)).rows
+            row = rows[OVERALL] if OVERALL in rows else next(iter(rows.values()))
+            found.append({name: float(estimate.value) for name, estimate in row.measures.items()})
+        measures = {name: float(np.mean([own[name] for own in found if name in own])) for name in found[0]}
+        if not measures.keys() & {"coverage", "layout_mmd"}:
+            raise OpalError("The validation objects are too few in each category to compare samples with.")
+        return {GAP: sample_gap(measures), **measures}
+
+    def _generated(self, model: OpalNet, seed: int) -> Iterator[Layout]:
+        for name, count in self._reference.counts.items():
+            yield from model.generate(name, count=count, seed=seed)
+
+    def _in_real_boxes(self, model: OpalNet, seed: int) -> Iterable[Layout]:
+        """New masks in the boxes of training objects. Those of the validation objects would give the answer away."""
+        for name, objects in self._reference.training.items():
+            for number in range(self._reference.counts[name]):
+                layout = objects.layouts[number % len(objects)]
+                boxes = replace(layout, parts=tuple(Part(part.name, part.box) for part in layout.parts))
+                yield model.redraw(boxes, seed=seed << 32 | number)
+
+
+def _around(stage: BoxVAE | LabelMapVAE) -> OpalNet:
+    """An OpalNet that draws with this stage and nothing after it."""
+    taxonomy = stage.taxonomy
+    if isinstance(stage, BoxVAE):
+        taxonomy = Taxonomy(tuple(replace(category, has_masks=False) for category in taxonomy))
+    model = OpalNet(taxonomy, replace(stage.settings, refiner_channels=0))
+    own = model.box_vae if isinstance(stage, BoxVAE) else model.label_map_vae
+    if own is None:
+        raise OpalError("A LabelMapVAE is tuned on objects with masks. Received: boxes alone.")
+    own.set_weights(stage.get_weights())
+    return model

@@ -1,0 +1,51 @@
+from dataclasses import replace
+
+import pytest
+
+import opal_keras as opal
+from opal_keras import rendering
+from tests import drawn
+
+# Both VAEs, without what takes longest to compile.
+QUICK = {"base": "tiny", "box_prior_depth": 0, "mask_prior_depth": 0, "refiner_channels": 0}
+
+
+@pytest.fixture(scope="session")
+def quick():
+    return QUICK
+
+
+@pytest.fixture(scope="session")
+def label_maps(tmp_path_factory):
+    return drawn.write_label_maps(tmp_path_factory.mktemp("label-maps"))
+
+
+@pytest.fixture(scope="session")
+def boxes_file(tmp_path_factory):
+    """The drawn objects as COCO boxes, which train fastest."""
+    layouts = [replace(x, parts=[opal.Part(part.name, part.box) for part in x.parts]) for x in drawn.dataset()]
+    path = tmp_path_factory.mktemp("boxes") / "boxes.json"
+    path.write_text(rendering.to_coco(layouts))
+    return path
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compile_once():
+    """Runs of the same model share one compiled copy, set back to its start."""
+    from opal_keras.training import run
+
+    replicate, copies = run._replicate, {}
+
+    def reuse(model, settings, precision):
+        key = type(model), model.taxonomy, settings, precision
+        if key not in copies:
+            copy = replicate(model, settings, precision)
+            copies[key] = copy, [variable.numpy().copy() for variable in copy.optimizer.variables]
+        copy, fresh = copies[key]
+        copy.set_weights(model.get_weights())
+        copy.optimizer.set_weights(fresh)
+        return copy
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(run, "_replicate", reuse)
+        yield

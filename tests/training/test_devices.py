@@ -1,0 +1,69 @@
+import json
+from contextlib import ExitStack
+
+import keras
+import numpy as np
+import pytest
+
+import opal_keras as opal
+from opal_keras import training
+from tests.processes import RECIPES, free_port, output_of, python, run
+
+pytestmark = pytest.mark.keras
+
+
+def train_here(label_maps, config, out, **options):
+    train, validation, _ = opal.load_dataset(label_maps).split()
+    model = training.new_model(train.taxonomy, config)
+    return training.train(model, train, validation, out=out, epochs=1, **options)[0], model.get_weights()
+
+
+@pytest.fixture(scope="module")
+def config(quick):
+    # Rounding differs between devices, and large steps would blow that up over an epoch.
+    return {**quick, "learning_rate": 1e-3}
+
+
+@pytest.fixture(scope="module")
+def one_device(label_maps, config, tmp_path_factory):
+    return train_here(label_maps, config, tmp_path_factory.mktemp("one") / "mine.keras")
+
+
+@pytest.fixture
+def recipe(label_maps, config):
+    return RECIPES / "several_devices.py", label_maps, "mine.keras", "--epochs", 1, "--config", json.dumps(config)
+
+
+def assert_matches(output, folder, one_device):
+    logs, weights = one_device
+    (line,) = (line for line in output.splitlines() if line.startswith("[{"))
+    assert "on 2 devices" in output and json.loads(line)[0] == pytest.approx(logs, rel=1e-2)
+    # The 66 steps have moved a typical weight by 0.02.
+    gaps = [
+        np.abs(a - b).ravel()
+        for a, b in zip(opal.load_model(folder / "mine.keras").get_weights(), weights, strict=True)
+    ]
+    assert np.mean(np.concatenate(gaps)) < 2e-4
+
+
+def test_two_devices_take_the_steps_of_one(recipe, one_device, tmp_path):
+    assert_matches(run(*recipe, "--virtual", 2, cwd=tmp_path), tmp_path, one_device)
+
+
+@pytest.mark.skipif(keras.backend.backend() != "jax", reason="several machines means JAX")
+def test_two_machines_take_the_steps_of_one_and_only_the_first_writes(recipe, one_device, tmp_path):
+    address, folders = f"127.0.0.1:{free_port()}", [tmp_path / "0", tmp_path / "1"]
+    with ExitStack() as stack:
+        processes = []
+        for rank, folder in enumerate(folders):
+            folder.mkdir()
+            processes.append(stack.enter_context(python(*recipe, "--cluster", address, 2, rank, cwd=folder)))
+        outputs = list(map(output_of, processes))
+    assert_matches(outputs[0], folders[0], one_device)
+    assert not any(folders[1].iterdir())
+
+
+def test_bfloat16_trains_as_well_as_float32(label_maps, config, one_device, tmp_path):
+    logs, weights = train_here(label_maps, config, tmp_path / "mine.keras", precision="mixed_bfloat16")
+    assert logs["val_loss"] != one_device[0]["val_loss"] == pytest.approx(logs["val_loss"], rel=0.03)
+    assert weights[0].dtype == "float32" and keras.config.dtype_policy().name == "float32"
