@@ -16,6 +16,12 @@ def _flat(x: Tensor) -> Tensor:
     return ops.reshape(x, (-1, x.shape[1] * x.shape[2]))
 
 
+def _links(ends: Tensor) -> Tensor:
+    """`[B, S, 2 * _LINK]` -> symmetric `[B, S, S]` logits, by weights that grow with S and not its square."""
+    links = ops.einsum("bik,bjk->bij", ends[..., :_LINK], ends[..., _LINK:])
+    return links + ops.swapaxes(links, 1, 2)
+
+
 @serializable
 class BoxEncoder(Block):
     """Two graph convolutions and 1x1 skip features of the boxes, gated by category -> a Gaussian."""
@@ -54,28 +60,37 @@ class BoxDecoder(Block):
             hidden = block(hidden)
         boxes = geometry.from_outputs(ops.reshape(self.boxes(hidden), (-1, self.slots, 4)) / 2)
         graph = ops.reshape(self.graph(hidden), (-1, self.slots, 1 + 2 * _LINK))
-        links = ops.einsum("bik,bjk->bij", graph[..., 1 : 1 + _LINK], graph[..., 1 + _LINK :])
-        return graph[..., 0], boxes, links + ops.swapaxes(links, 1, 2)
+        return graph[..., 0], boxes, _links(graph[..., 1:])
 
 
 @serializable
 class BoxPrior(Block):
-    """The velocity of a flow over box codes, given the category, the part list and any boxes that are known."""
+    """The velocity of a flow over an object's boxes, given its category, its part list and any boxes that are known.
 
-    def __init__(self, categories: int, slots: int, width: int, latent: int, depth: int, **kwargs: Any) -> None:
+    `x` is `[B, S * 4]`, from `geometry.to_standard`, and zero in the absent slots.
+    """
+
+    def __init__(self, categories: int, slots: int, width: int, depth: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.category, self.slots, self.warp = Embedding(categories, width), Linear(6 * slots, width), Linear(1, width)
-        self.code, self.angle = Linear(latent, width), Linear(flow.ANGLE_FEATURES, width, 0.5)
+        self.boxes, self.angle = Linear(4 * slots, width), Linear(flow.ANGLE_FEATURES, width, 0.5)
         self.hidden = [FeedForward(width, width) for _ in range(depth)]
-        self.out = Linear(width, latent, 0)
+        self.out, self.joints = Linear(width, 4 * slots, 0), Linear(width, slots * 2 * _LINK, 0.2)
 
     def context(self, category: Tensor, present: Tensor, known: Tensor, boxes: Tensor, warp: Tensor) -> Tensor:
         """`[B, width]`: all that stays the same from step to step. Known boxes count in their own frame."""
         slots = ops.concatenate([present[..., None], known[..., None], 2 * geometry.normalise(boxes, known)], -1)
         return self.category(category) + 2 * self.slots(_flat(slots)) + self.warp(warp[:, None] - 0.5)
 
-    def call(self, x: Tensor, angle: Tensor, context: Tensor) -> Tensor:
-        hidden = self.code(x) + self.angle(flow.angle_features(angle)) + context
+    def _features(self, x: Tensor, angle: Tensor, context: Tensor) -> Tensor:
+        hidden = 2 * self.boxes(x) + self.angle(flow.angle_features(angle)) + context
         for block in self.hidden:
             hidden = block(hidden)
-        return self.out(hidden)
+        return hidden
+
+    def call(self, x: Tensor, angle: Tensor, context: Tensor, present: Tensor) -> Tensor:
+        return self.out(self._features(x, angle, context)) * ops.repeat(present, 4, axis=1)
+
+    def links(self, x: Tensor, angle: Tensor, context: Tensor) -> Tensor:
+        """`[B, S, S]` logits of which parts touch, in real objects whose boxes are about `x`."""
+        return _links(ops.reshape(self.joints(self._features(x, angle, context)), (-1, x.shape[1] // 4, 2 * _LINK)))

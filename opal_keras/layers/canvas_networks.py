@@ -6,6 +6,7 @@ network has a channel for each slot, and both suit any taxonomy.
 
 from typing import Any
 
+import numpy as np
 from keras import ops
 
 from opal_keras.layers import composition, noise
@@ -25,11 +26,26 @@ from opal_keras.painting import MASK_SIZE
 CANVAS = 64
 _COLOURS, _PATCH, _NOISE, _NOISE_STREAM = 6, 4, 4, 20
 _CELLS = CANVAS // _PATCH
-_MAX_LOGIT = 6.0
+_MAX_LOGIT, _TEXTURES = 6.0, 9
 
 
 def _leak(x: Tensor) -> Tensor:
     return ops.maximum(x, 0.2 * x)
+
+
+def _texture(canvas: Tensor) -> Tensor:
+    """`[B, 16, 16, _TEXTURES]`: the energy of small differences in each patch, of the silhouette and of the colours.
+
+    A seam one pixel wide looks different at each of a patch's 16 places, and a network on patches is slow to learn it.
+    """
+    x = ops.pad(canvas[:, :3], ((0, 0), (0, 0), (1, 1), (1, 1)))
+    middle, left, right = x[..., 1:-1, 1:-1], x[..., 1:-1, :-2], x[..., 1:-1, 2:]
+    above, below, corner = x[..., :-2, 1:-1], x[..., 2:, 1:-1], x[..., 2:, 2:]
+    edges = ops.square(right - middle) + ops.square(below - middle)
+    lines = (middle - left) * (middle - right) + (middle - above) * (middle - below)
+    energy = ops.concatenate([edges / 4, lines, ops.square(middle - right - below + corner) / 2], axis=1)
+    pool = np.repeat(np.eye(_CELLS, dtype="float32"), _PATCH, axis=0)
+    return ops.transpose(ops.matmul(pool.T, ops.matmul(energy, pool)), (0, 2, 3, 1))
 
 
 @serializable
@@ -42,10 +58,14 @@ class CanvasReader(Block):
         self.patches = Linear(_COLOURS * _PATCH**2, channels, 1.5)
         self.category, self.warp = Embedding(categories, channels, deviation=0.1), Linear(1, channels, 0.1)
 
-    def read(self, coverage: Tensor, parts: Parts) -> Tensor:
-        """The features of the canvas."""
+    def paint(self, coverage: Tensor, parts: Parts) -> Tensor:
+        """`[B, colours, 64, 64]`. The first colour is the silhouette."""
         colours = ops.pad(self.colour(parts.name), ((0, 0), (1, 0)), constant_values=1.0)
-        canvas = ops.reshape(parts.collect(colours, coverage), (-1, _COLOURS, _CELLS, _PATCH, _CELLS, _PATCH))
+        return ops.reshape(parts.collect(colours, coverage), (-1, _COLOURS, CANVAS, CANVAS))
+
+    def read(self, canvas: Tensor, parts: Parts) -> Tensor:
+        """The features of a painted canvas."""
+        canvas = ops.reshape(canvas, (-1, _COLOURS, _CELLS, _PATCH, _CELLS, _PATCH))
         patches = ops.reshape(ops.transpose(canvas, (0, 2, 4, 1, 3, 5)), (-1, _CELLS, _CELLS, self.patches.inputs))
         told = self.category(parts.objects["category"]) + self.warp(parts.objects["warp"][:, None])
         return self.patches(patches) + told[:, None, None]
@@ -76,7 +96,7 @@ class Refiner(Block):
             masks = ops.where(fixed[0][:, None, None] > 0, fixed[1], masks)
         coverage = ops.reshape(composition.place(masks, parts.boxes, CANVAS), (-1, CANVAS**2))
         grain = noise.uniform(parts.objects["keys"], _NOISE_STREAM, (_CELLS, _CELLS, _NOISE)) - 0.5
-        x = self.reader.read(coverage, parts) + self.noise(grain)
+        x = self.reader.read(self.reader.paint(coverage, parts), parts) + self.noise(grain)
         x = x + self.before(_leak(x))
         low = self.down(to_patches(_leak(x), 2))
         for conv in self.middle:
@@ -99,10 +119,12 @@ class Discriminator(Block):
         wide = channels * 3 // 2
         self.reader, self.fine = CanvasReader(categories, names, channels), Conv(channels, channels, 1.3)
         self.down, self.coarse = Linear(4 * channels, wide, 1.3), Conv(wide, wide, 1.3)
+        self.texture = Linear(_TEXTURES, channels)
         self.fine_score, self.coarse_score = Linear(channels, 1, 0.3), Linear(wide, 1, 0.3)
 
     def score(self, labels: Tensor, parts: Parts) -> Tensor:
         """Rows of `[64 * 64]` labels -> `[B, 8, 8]`."""
-        fine = _leak(self.fine(_leak(self.reader.read(labels, parts))))
+        canvas = self.reader.paint(labels, parts)
+        fine = _leak(self.fine(_leak(self.reader.read(canvas, parts) + self.texture(_texture(canvas)))))
         coarse = _leak(self.coarse(_leak(self.down(to_patches(fine, 2)))))
         return ops.mean(to_patches(self.fine_score(fine), 2), axis=-1) + self.coarse_score(coarse)[..., 0]

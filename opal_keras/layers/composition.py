@@ -78,13 +78,26 @@ def hard_labels(shares: Tensor, packing: Packing) -> Tensor:
     return with_gradient_of(shares, ops.cast(wins, "float32"))
 
 
+def _widened(pictures: Tensor) -> Tensor:
+    """The sum over each pixel's 3x3 neighbourhood, in `[n, size, size]`."""
+    pixel = np.arange(pictures.shape[-1])
+    near = ops.convert_to_tensor(np.abs(pixel[:, None] - pixel) <= 1, "float32")
+    return ops.matmul(near, ops.matmul(pictures, near))
+
+
+def contacts(shares: Tensor, packing: Packing, size: int) -> Tensor:
+    """`[blocks, rows, rows]`: how many pairs of neighbouring pixels two rows' shares from `visible` have."""
+    firm = ops.square(shares)  # faint coverage is not painted, so it makes no contact
+    wide = ops.reshape(_widened(ops.reshape(firm, (-1, size, size))), (-1, size * size))
+    return ops.einsum("bip,bjp->bij", packing.blocks(firm), packing.blocks(wide)) * packing.together
+
+
 def touching(masks: Tensor, boxes: Tensor, present: Tensor, size: int = 64) -> Tensor:
     """`[B, S, S]` adjacency of `[B, S, m, m]` masks in `[B, S, 4]` boxes: those that come within a pixel."""
     slots, side = masks.shape[1], masks.shape[-1]
     placed = place(ops.reshape(masks, (-1, side, side)), ops.reshape(boxes, (-1, 4)), size)
     inside = ops.cast(placed > 0.3, "float32") * ops.reshape(present, (-1, 1, 1))
-    near = ops.convert_to_tensor(np.abs(np.subtract.outer(np.arange(size), np.arange(size))) <= 1, "float32")
-    grown = ops.reshape(ops.matmul(near, ops.matmul(inside, near)), (-1, slots, size * size))
+    grown = ops.reshape(_widened(inside), (-1, slots, size * size))
     overlap = ops.einsum("bip,bjp->bij", grown, ops.reshape(inside, (-1, slots, size * size)))
     return ops.cast(overlap > 0, "float32") * (1 - ops.eye(slots, dtype="float32"))
 

@@ -7,6 +7,8 @@ from opal_keras.layers.basic import Tensor
 
 MIN_SIDE = 0.03  # of a generated box: two pixels of a 128-pixel map
 _TINY = 1e-4
+_OVERLAP, _WIDEST_GAP = 0.025, 0.2
+_OUTWARDS = np.array([-1, -1, 1, 1], "float32")
 _FREQUENCIES = np.kron(np.eye(4), [3.0, 7.0, 15.0]).astype("float32")
 BOX_FEATURES = 8 + 2 * _FREQUENCIES.shape[1]
 
@@ -29,6 +31,16 @@ def from_centres(centre: Tensor, side: Tensor) -> Tensor:
 def from_outputs(outputs: Tensor) -> Tensor:
     """Read four network outputs as a centre and a positive size, so that corners never cross."""
     return from_centres(outputs[..., :2], ops.softplus(4 * outputs[..., 2:] + 1) / 4)
+
+
+def to_standard(boxes: Tensor) -> Tensor:
+    """Centres and roots of sides, scaled to about zero mean and unit spread."""
+    return ops.concatenate([centres(boxes) * 2.5, (ops.sqrt(sides(boxes)) - 0.7) * 4], axis=-1)
+
+
+def from_standard(x: Tensor) -> Tensor:
+    """The inverse of `to_standard`."""
+    return from_centres(x[..., :2] / 2.5, ops.square(ops.relu(x[..., 2:] / 4 + 0.7)))
 
 
 def iou(a: Tensor, b: Tensor) -> Tensor:
@@ -60,6 +72,18 @@ def widen(boxes: Tensor) -> Tensor:
     """Grow boxes to `MIN_SIDE`, staying inside [-1, 1]."""
     side = ops.maximum(sides(boxes), MIN_SIDE)
     return ops.clip(from_centres(ops.clip(centres(boxes), side / 2 - 1, 1 - side / 2), side), -1, 1)
+
+
+def close_gaps(boxes: Tensor, joined: Tensor, movable: Tensor) -> Tensor:
+    """Stretch `[B, S, 4]` boxes towards those that they are `joined` `[B, S, S]` to, until they overlap a little.
+
+    Two `movable` `[B, S]` boxes meet half-way. Boxes that lie far apart stay so.
+    """
+    before = boxes[:, :, None, :2] - boxes[:, None, :, 2:]  # [B, i, j, 2]: how far j ends before i begins
+    gaps = ops.concatenate([before, ops.swapaxes(before, 1, 2)], axis=-1)
+    share = movable[:, :, None] / ops.maximum(movable[:, :, None] + movable[:, None], 1.0)
+    pull = joined * share * ops.cast(ops.max(gaps, axis=-1) < _WIDEST_GAP, "float32")
+    return boxes + ops.max(ops.relu(gaps + _OVERLAP) * pull[..., None], axis=2) * _OUTWARDS
 
 
 def features(boxes: Tensor) -> Tensor:

@@ -7,6 +7,16 @@ from opal_keras.layers import noise
 from opal_keras.layers.basic import Tensor
 
 
+def every_nth_group(batch: dict[str, Tensor], n: int) -> dict[str, Tensor]:
+    """A smaller batch, taken evenly so that each device keeps a share."""
+
+    def take(x: Tensor) -> Tensor:
+        rest = ops.shape(x)[1:]
+        return ops.reshape(ops.reshape(x, (-1, GROUP, *rest))[::n], (-1, *rest))
+
+    return {name: take(value) for name, value in batch.items()}
+
+
 class Packing:
     """Move between slots, `[B, S, ...]`, and rows, `[B * R, ...]`, which hold the present slots alone.
 

@@ -2,9 +2,10 @@
 
 from opal_keras.losses.adversarial import discriminator_loss, generator_loss
 from opal_keras.losses.elbo import gaussian_kl, kl_share, mask_error, weighted_mean
-from opal_keras.losses.graph import graph_errors
+from opal_keras.losses.graph import adjacency_error, graph_errors
 
 __all__ = [
+    "adjacency_error",
     "discriminator_loss",
     "gaussian_kl",
     "generator_loss",

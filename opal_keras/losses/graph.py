@@ -9,6 +9,17 @@ from opal_keras.losses.elbo import cross_entropy
 _IOU_WEIGHT, _GRAPH_WEIGHT = 0.1, 0.2
 
 
+def _pairs(present: Tensor) -> Tensor:
+    """Weights of the pairs of present parts, under which each part's pairs sum to 1."""
+    pairs = present[:, None] * present[..., None] * (1 - ops.eye(present.shape[1], dtype="float32"))
+    return pairs / ops.maximum(ops.sum(present, axis=1) - 1, 1.0)[:, None, None]
+
+
+def adjacency_error(present: Tensor, adjacency: Tensor, logits: Tensor) -> Tensor:
+    """`[B]`: the weighted cross-entropy of which parts touch."""
+    return _GRAPH_WEIGHT * ops.sum(cross_entropy(adjacency, logits) * _pairs(present), axis=(1, 2))
+
+
 def graph_errors(
     present: Tensor, boxes: Tensor, adjacency: Tensor, decoded: tuple[Tensor, Tensor, Tensor]
 ) -> dict[str, Tensor]:
@@ -21,8 +32,6 @@ def graph_errors(
         decoded: Presence logits, boxes and adjacency logits of those shapes.
     """
     presence, guess, links = decoded
-    pairs = present[:, None] * present[..., None] * (1 - ops.eye(present.shape[1], dtype="float32"))
-    pairs = pairs / ops.maximum(ops.sum(present, axis=1) - 1, 1.0)[:, None, None]
 
     def distances(boxes: Tensor) -> Tensor:
         centre = geometry.centres(boxes)
@@ -35,6 +44,6 @@ def graph_errors(
         "presence": _GRAPH_WEIGHT * ops.sum(cross_entropy(present, presence), axis=1),
         "corners": ops.sum(ops.sum(ops.abs(boxes - guess), axis=-1) * present, axis=1),
         "iou": _IOU_WEIGHT * ops.sum(overlap * present, axis=1),
-        "distances": ops.sum(ops.abs(distances(boxes) - distances(guess)) * pairs, axis=(1, 2)),
-        "adjacency": _GRAPH_WEIGHT * ops.sum(cross_entropy(adjacency, links) * pairs, axis=(1, 2)),
+        "distances": ops.sum(ops.abs(distances(boxes) - distances(guess)) * _pairs(present), axis=(1, 2)),
+        "adjacency": adjacency_error(present, adjacency, links),
     }

@@ -8,14 +8,16 @@ from keras import ops
 from opal_keras.layers import flow, geometry, noise
 from opal_keras.layers.basic import Tensor, serializable
 from opal_keras.layers.box_networks import BoxDecoder, BoxEncoder, BoxPrior
-from opal_keras.losses import gaussian_kl, graph_errors
+from opal_keras.losses import adjacency_error, gaussian_kl, graph_errors
 from opal_keras.models.engine import Tensors
 from opal_keras.models.settings import Config
 from opal_keras.models.trainable import Trainable, per_object
 from opal_keras.taxonomy import Taxonomy
 
-_POSTERIOR, _FLOW, _ANGLE, _SAMPLE = 1, 2, 3, 4  # noise streams
-_DRAWS = 4  # the prior is cheap and slow to learn, so it sees each code at several angles
+_POSTERIOR, _FLOW, _ANGLE, _SAMPLE, _SETTLE = 1, 2, 3, 4, 5  # noise streams
+_DRAWS = 4  # the prior is cheap and slow to learn, so it sees each object at several angles
+_HANDOVER = 0.3  # the angle at which the flow takes over the decoder's boxes
+_BLURRED = flow.END - 0.25  # the angle at which the prior says which parts touch: small gaps do not show there
 _REACH = 0.15
 
 
@@ -23,8 +25,9 @@ _REACH = 0.15
 class BoxVAE(Trainable):
     """A conditional VAE over an object's graph: which parts are present, their boxes, and which touch.
 
-    It minimises `reconstruction + weight * KL`. With `box_prior_depth`, a flow learns alongside where the codes of
-    each category and part list lie, and sampling draws from that instead of the standard normal.
+    It minimises `reconstruction + weight * KL`. A decoder gives the mean of all layouts that fit a code, whose parts
+    do not quite meet. So with `box_prior_depth` a flow over the boxes learns alongside; sampling passes the decoded
+    boxes through it, and closes the gaps between parts that should touch.
 
     Example:
         ```python
@@ -41,7 +44,7 @@ class BoxVAE(Trainable):
         self.decoder = BoxDecoder(*counts, settings.box_width, settings.box_latent)
         self.prior = None
         if settings.box_prior_depth:
-            self.prior = BoxPrior(*counts, settings.box_prior_width, settings.box_latent, settings.box_prior_depth)
+            self.prior = BoxPrior(*counts, settings.box_prior_width, settings.box_prior_depth)
         self.track(["box_reconstruction", "box_kl", *["box_prior"] * bool(self.prior), "kl_share"])
 
     def encode(self, objects: Tensors) -> tuple[Tensor, Tensor]:
@@ -76,56 +79,84 @@ class BoxVAE(Trainable):
         }
         terms["loss"] = terms["box_reconstruction"] + terms["kl_share"] * self.settings.box_kl * terms["box_kl"]
         if self.prior:
-            start = ops.reshape(noise.normal(keys, _FLOW, (_DRAWS, latent)), (-1, latent))
-            angle = (noise.uniform(keys, _ANGLE, (_DRAWS,)) + ops.arange(_DRAWS, dtype="float32")) * flow.END / _DRAWS
-            context, code = (ops.repeat(x, _DRAWS, axis=0) for x in (self._context(batch), ops.stop_gradient(code)))
-            error = flow.error(partial(self.prior, context=context), start, code, ops.reshape(angle, (-1, 1)))
-            terms["box_prior"] = per_object(ops.mean(ops.reshape(error, (-1, _DRAWS)), axis=1), real, batch)
+            terms["box_prior"] = per_object(self._prior_error(batch, keys), real, batch)
             terms["loss"] += terms["box_prior"]
         return terms
 
+    def _prior_error(self, batch: Tensors, keys: Tensor) -> Tensor:
+        assert self.prior
+        present, context = batch["present"], self._context(batch)
+        boxes, slots = _flat(geometry.to_standard(batch["boxes"]), present), present.shape[1]
+        starts = noise.normal(keys, _FLOW, (_DRAWS, slots, 4))
+        angle = (noise.uniform(keys, _ANGLE, (_DRAWS,)) + ops.arange(_DRAWS, dtype="float32")) * flow.END / _DRAWS
+        each = [ops.repeat(x, _DRAWS, axis=0) for x in (boxes, context, present)]
+        velocity = partial(self.prior, context=each[1], present=each[2])
+        error = flow.error(velocity, _flat(starts, each[2]), each[0], ops.reshape(angle, (-1, 1)))
+        blurred = ops.full_like(context[:, :1], _BLURRED)
+        links = self.prior.links(flow.between(_flat(starts[:, 0], present), boxes, blurred), blurred, context)
+        moved = ops.mean(ops.reshape(error, (-1, _DRAWS)), axis=1) * slots
+        return moved + adjacency_error(present, batch["adjacency"], links)
+
     def _context(self, objects: Tensors) -> Tensor:
         assert self.prior
-        present = objects["present"]
-        known = objects.get("known", ops.zeros_like(present))
-        boxes = objects.get("boxes", ops.tile(known[..., None], (1, 1, 4)))
-        return self.prior.context(objects["category"], present, known, boxes, objects["warp"])
+        return self.prior.context(*(objects[name] for name in ("category", "present", "known", "boxes", "warp")))
 
-    def sample(self, objects: Tensors, near: tuple[Tensor, Tensor] | None = None) -> Tensor:
+    def _settle(self, rough: Tensor, objects: Tensors, strength: Tensor) -> tuple[Tensor, Tensor]:
+        """Standardised decoded boxes -> boxes, and `[B, S, S]` flags of the parts that should touch."""
+        present, slots = objects["present"], self.taxonomy.slot_count
+        if not self.prior:
+            return geometry.from_standard(rough), ops.zeros_like(present[:, None] * present[..., None])
+        context, start = self._context(objects), flow.END - strength * (flow.END - _HANDOVER)
+        shake = objects["temperature"][:, None] * _flat(noise.normal(objects["keys"], _SETTLE, (slots, 4)), present)
+        x = flow.between(shake, _flat(rough, present), start)
+        x = flow.follow(partial(self.prior, context=context, present=present), x, start, self.settings.box_steps)
+        blurred = ops.full_like(start, _BLURRED)
+        joined = ops.cast(self.prior.links(x * ops.sin(blurred), blurred, context) > 0, "float32")
+        joined *= present[:, None] * present[..., None] * (1 - ops.eye(slots, dtype="float32"))
+        return geometry.from_standard(ops.reshape(x, (-1, slots, 4))), joined
+
+    def _noise(self, objects: Tensors) -> Tensor:
+        return objects["temperature"][:, None] * noise.normal(objects["keys"], _SAMPLE, (self.settings.box_latent,))
+
+    def remember(self, objects: Tensors) -> tuple[Tensor, Tensor]:
+        """The posterior's mean, and `[B, S, 4]` offsets for what it loses of the boxes."""
+        code = self.encode(objects)[0]
+        lost = geometry.to_standard(objects["boxes"]) - geometry.to_standard(self.decode(code, objects)[1])
+        return code, lost * objects["present"][..., None]
+
+    def sample(self, objects: Tensors, near: tuple[Tensor, Tensor, Tensor] | None = None) -> Tensor:
         """`[B, S, 4]` boxes for `category`, `present`, `warp`, `temperature` and `keys`.
 
-        `near` is a code and a `[B]` strength: 0 gives that code's boxes, and 1 forgets it.
+        `near` is the two results of `remember` and a `[B]` strength: 0 gives that object back, and 1 forgets it.
         """
-        temperature = objects["temperature"][:, None]
-        code = temperature * noise.normal(objects["keys"], _SAMPLE, (self.settings.box_latent,))
-        start = ops.zeros_like(temperature)
+        present, code, offset = objects["present"], self._noise(objects), 0.0
+        strength = ops.ones_like(code[:, :1])
         if near is not None:
-            start = (1 - near[1][:, None]) * flow.END
-            code = flow.between(code, near[0], start)
-        if self.prior:
-            code = flow.follow(
-                partial(self.prior, context=self._context(objects)), code, start, self.settings.box_steps
-            )
-        return self.decode(code, objects)[1]
+            strength = near[2][:, None]
+            code, offset = flow.between(code, near[0], (1 - strength) * flow.END), near[1] * (1 - strength[..., None])
+        rough = geometry.to_standard(self.decode(code, objects)[1]) + offset
+        unknown = {**objects, "known": ops.zeros_like(present), "boxes": rough}
+        return geometry.close_gaps(*self._settle(rough, unknown, strength), present)
 
     def complete(self, objects: Tensors) -> Tensor:
         """Boxes for the present slots that are not `known`, in the frame of the known `boxes`, which stay.
 
         The known parts are encoded, the code is decoded with the longer part list, and only the new boxes are taken.
-        A learned prior does the encoding, as it was trained on incomplete objects; else the encoder does.
         """
-        known = objects["known"]
+        known, present = objects["known"], objects["present"]
         centre, half = geometry.frame(objects["boxes"], known)
         given = geometry.normalise(objects["boxes"], known)
-        if self.prior:
-            drawn = self.sample(objects)
-        else:
-            mean, log_variance = self.encode({**objects, "present": known, "boxes": given})
-            spread = objects["temperature"][:, None] * ops.exp(log_variance / 2)
-            code = mean + spread * noise.normal(objects["keys"], _SAMPLE, (self.settings.box_latent,))
-            drawn = self.decode(code, objects)[1]
-        boxes = _follow_known(drawn, given, known) * half + centre
-        return ops.where(known[..., None] > 0, objects["boxes"], boxes) * objects["present"][..., None]
+        mean, log_variance = self.encode({**objects, "present": known, "boxes": given})
+        decoded = self.decode(mean + ops.exp(log_variance / 2) * self._noise(objects), objects)[1]
+        drawn, joined = self._settle(geometry.to_standard(decoded), objects, ops.ones_like(mean[:, :1]))
+        boxes = ops.where(known[..., None] > 0, given, _follow_known(drawn, given, known))
+        boxes = geometry.close_gaps(boxes, joined, present - known) * half + centre
+        return ops.where(known[..., None] > 0, objects["boxes"], boxes) * present[..., None]
+
+
+def _flat(boxes: Tensor, present: Tensor) -> Tensor:
+    """`[..., S, 4]` -> `[n, S * 4]`, zero in the absent slots."""
+    return ops.reshape(boxes, (-1, 4 * present.shape[1])) * ops.repeat(present, 4, axis=1)
 
 
 def _follow_known(drawn: Tensor, given: Tensor, known: Tensor) -> Tensor:

@@ -1,10 +1,10 @@
 """The third stage, which the paper lacks: the parts are corrected where they can see each other."""
 
+import math
 from typing import Any
 
 from keras import ops
 
-from opal_keras.data.batches import GROUP
 from opal_keras.layers import composition, noise
 from opal_keras.layers.basic import Block, Tensor, serializable
 from opal_keras.layers.canvas_networks import CANVAS, Discriminator, Refiner
@@ -18,16 +18,7 @@ _STRENGTH_STREAM = 21
 _REPAIR_STRENGTH = 0.25  # at most, for an object that the refiner should restore
 _ANCHOR = 0.2  # how firmly a drawn object is held to what the LabelMapVAE drew
 _SOFTEN = 0.01
-
-
-def every_nth_group(batch: Tensors, n: int) -> Tensors:
-    """A smaller batch, taken evenly so that each device keeps a share."""
-
-    def take(x: Tensor) -> Tensor:
-        rest = ops.shape(x)[1:]
-        return ops.reshape(ops.reshape(x, (-1, GROUP, *rest))[::n], (-1, *rest))
-
-    return {name: take(value) for name, value in batch.items()}
+_NO_CONTACT, _ENOUGH_CONTACT = 0.05, 3.0  # in pairs of neighbouring pixels
 
 
 @serializable
@@ -37,14 +28,23 @@ class CanvasStage(Block):
     It trains on what the LabelMapVAE draws into real boxes. Half of those objects are disturbed copies of the real
     one, which the refiner learns to restore. The others are drawn from the prior, as in generation, and have only the
     discriminator to answer to. That sees hard labels, so it judges shapes and not how soft their edges are.
+    In both halves, parts that touch in the real object must touch.
     """
 
-    def __init__(self, categories: int, names: int, channels: int, adversarial_weight: float, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        categories: int,
+        names: int,
+        channels: int,
+        adversarial_weight: float,
+        contact_weight: float,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
-        self.adversarial_weight = adversarial_weight
+        self.adversarial_weight, self.contact_weight = adversarial_weight, contact_weight
         self.refiner = Refiner(categories, names, channels)
         self.discriminator = Discriminator(categories, names, channels) if adversarial_weight else None
-        self.term_names = ("canvas", "generator", "discriminator") if adversarial_weight else ("canvas",)
+        self.term_names = ("canvas", "contact", *("generator", "discriminator") * bool(adversarial_weight))
 
     def objective(self, batch: Tensors, masks_from: LabelMapVAE, training: bool) -> Tensors:
         """The terms of `term_names`, and a `"loss"`. Only training counts the game, whose terms have no best value."""
@@ -64,7 +64,10 @@ class CanvasStage(Block):
         error = -target * ops.log(refined + _SOFTEN) - (1 - target) * ops.log(1 + _SOFTEN - refined)
         error = ops.mean(error, axis=1) + ops.log(1 + _SOFTEN)
         terms = {"canvas": per_object(error, rows * (1 - (1 - _ANCHOR) * is_drawn[:, 0]), batch)}
-        terms["loss"] = terms["canvas"]
+        had, has = (ops.log(composition.contacts(x, parts, CANVAS) + _NO_CONTACT) for x in (real, refined))
+        lacking = ops.sum(ops.relu(ops.minimum(had, math.log(_ENOUGH_CONTACT)) - has), axis=-1)
+        terms["contact"] = per_object(ops.reshape(lacking, (-1,)), rows, batch)
+        terms["loss"] = terms["canvas"] + self.contact_weight * terms["contact"]
         if self.discriminator:
             judge = self.discriminator
             real, refined = composition.hard_labels(real, parts), composition.hard_labels(refined, parts)

@@ -10,6 +10,7 @@ from opal_keras.layers.basic import Tensor, serializable
 from opal_keras.layers.mask_coders import ObjectCoder, PartCoder
 from opal_keras.layers.mask_networks import MaskDecoder, MaskEncoder
 from opal_keras.layers.mask_prior import MaskPrior
+from opal_keras.layers.packing import every_nth_group
 from opal_keras.layers.parts import Parts, part_names
 from opal_keras.losses import gaussian_kl, mask_error
 from opal_keras.models.engine import Tensors
@@ -95,21 +96,29 @@ class LabelMapVAE(Trainable):
         rows, bias = self.prior.context(parts)
         return partial(self.prior, rows=rows, bias=bias)
 
-    def objective(self, batch: Tensors, step: Tensor | None) -> Tensors:
-        parts, masks = self.parts_of({**batch, "keys": self.keys_at(batch, step)}), mask_rows(batch["masks"])
-        rows = parts.valid * parts.spread(batch["has_masks"])
-        mean, log_variance = self.encode(masks, parts)
+    def _posterior(self, batch: Tensors) -> tuple[Parts, Tensor, Tensor, Tensor]:
+        """The rows, those of them that have a mask, a draw from the posterior, and its KL divergence."""
+        parts = self.parts_of(batch)
+        mean, log_variance = self.encode(mask_rows(batch["masks"]), parts)
         code = mean + ops.exp(log_variance / 2) * self._normal(parts, _POSTERIOR)
-        codes = rows if self.settings.latent_per_part else batch["has_masks"]
+        return parts, parts.valid * parts.spread(batch["has_masks"]), code, gaussian_kl(mean, log_variance)
+
+    def objective(self, batch: Tensors, step: Tensor | None) -> Tensors:
+        batch, every = {**batch, "keys": self.keys_at(batch, step)}, self.settings.masks_every
+        some = batch if every == 1 else every_nth_group(batch, every)
+        parts, rows, code, kl = self._posterior(some)
+        errors = mask_error(mask_rows(some["masks"]), self.decode(code, parts))
         terms = {
-            "mask_reconstruction": per_object(mask_error(masks, self.decode(code, parts)), rows, batch),
-            "mask_kl": per_object(gaussian_kl(mean, log_variance), codes, batch),
+            "mask_reconstruction": per_object(errors, rows, some),
+            "mask_kl": per_object(kl, rows if self.settings.latent_per_part else some["has_masks"], some),
             "kl_share": self.kl_share(step),
         }
         terms["loss"] = terms["mask_reconstruction"] + terms["kl_share"] * self.settings.mask_kl * terms["mask_kl"]
         if self.prior:
+            if some is not batch:
+                parts, rows, code, _ = self._posterior(batch)
             known = parts.pack(batch["known"])
-            angle = ops.maximum(parts.spread(noise.uniform(parts.objects["keys"], _ANGLE, (1,))), known[:, None])
+            angle = ops.maximum(parts.spread(noise.uniform(batch["keys"], _ANGLE, (1,))), known[:, None])
             start, code = self._normal(parts, _FLOW), ops.stop_gradient(code)
             error = flow.error(self._velocity(parts), start, code, angle * flow.END)
             terms["mask_prior"] = per_object(error, rows * (1 - known), batch)

@@ -12,6 +12,7 @@ _MAY_BE_ZERO = {
     "mask_prior_depth",
     "refiner_channels",
     "adversarial_weight",
+    "contact_weight",
     "box_kl",
     "mask_kl",
     "variety",
@@ -27,14 +28,18 @@ class Settings:
     Args:
         box_latent, box_width: Widths of the BoxVAE's code and hidden layers.
         box_kl: The full weight of its KL term.
-        box_prior_depth, box_prior_width, box_steps: The learned prior over its code, and the steps that draw from it.
-            Depth 0 leaves the standard normal.
+        box_prior_depth, box_prior_width, box_steps: The flow that settles the decoded boxes, and its steps. Depth 0
+            leaves it out.
         latent_per_part: One mask code for each part, rather than the paper's one code and GRUs.
         mask_latent, mask_width, mask_channels: Widths of the LabelMapVAE's code, hidden layers and convolutions.
         mask_kl: The full weight of its KL term.
-        mask_prior_depth, mask_prior_width, mask_steps: As for boxes. It needs `latent_per_part`.
+        masks_every: Its encoder and decoder train on one group of eight objects in so many. They learn faster than
+            the priors, so a long run gains by raising it.
+        mask_prior_depth, mask_prior_width, mask_steps: The flow from which mask codes are drawn, which needs
+            `latent_per_part`. Depth 0 leaves the standard normal.
         refiner_channels: Width of the network over the composed canvas, and of its discriminator. 0 leaves it out.
         adversarial_weight: Weight of the discriminator's verdict. 0 leaves the discriminator out.
+        contact_weight: Weight of the refiner's loss for parts that should touch and do not.
         canvas_every: The refiner trains on one group of eight objects in so many, being the costliest stage.
         variety: Categories with few objects are drawn as if bent by the augmentation, this strongly.
         kl_ramp, kl_cyclic: Steps over which the KL weights rise, and whether they then start over.
@@ -42,22 +47,24 @@ class Settings:
         batch_size, augment: For the batches that `fit` makes of a `Dataset`.
     """
 
-    box_latent: int = 48
-    box_width: int = 192
-    box_kl: float = 0.02
+    box_latent: int = 24
+    box_width: int = 128
+    box_kl: float = 0.08
     box_prior_depth: int = 3
-    box_prior_width: int = 192
+    box_prior_width: int = 256
     box_steps: int = 8
     latent_per_part: bool = True
     mask_latent: int = 24
     mask_width: int = 128
     mask_channels: int = 24
     mask_kl: float = 4e-4
+    masks_every: int = 1
     mask_prior_depth: int = 3
-    mask_prior_width: int = 96
+    mask_prior_width: int = 128
     mask_steps: int = 5
     refiner_channels: int = 32
     adversarial_weight: float = 0.02
+    contact_weight: float = 1e-3
     canvas_every: int = 8
     variety: float = 1.0
     kl_ramp: int = 500

@@ -8,9 +8,10 @@ from keras import ops
 from opal_keras.data.batches import GROUP
 from opal_keras.layers import composition, geometry, noise
 from opal_keras.layers.basic import Tensor
+from opal_keras.layers.packing import every_nth_group
 from opal_keras.layers.parts import Parts, part_names
 from opal_keras.models.box_vae import BoxVAE
-from opal_keras.models.canvas_stage import CanvasStage, every_nth_group
+from opal_keras.models.canvas_stage import CanvasStage
 from opal_keras.models.engine import Tensors
 from opal_keras.models.generator import Generator, finish_boxes, finish_masks
 from opal_keras.models.label_map_vae import LabelMapVAE, mask_rows
@@ -36,7 +37,8 @@ class Stages(Generator):
         self.canvas = None
         if self.draws_masks and settings.refiner_channels:
             counts = len(taxonomy), len(part_names(taxonomy))
-            self.canvas = CanvasStage(*counts, settings.refiner_channels, settings.adversarial_weight)
+            weights = settings.adversarial_weight, settings.contact_weight
+            self.canvas = CanvasStage(*counts, settings.refiner_channels, *weights)
         names = [term.name for vae in (self.box_vae, self.label_map_vae) if vae for term in vae.terms]
         self.track(dict.fromkeys([*names, *(self.canvas.term_names if self.canvas else ())]))
 
@@ -110,10 +112,10 @@ class Stages(Generator):
         return {"masks": ops.where(objects["locked"][..., None, None] > 0, objects["masks"], drawn)}
 
     def encode_objects(self, objects: Tensors) -> Tensors:
-        """The posteriors' means: `box_code`, and `mask_code` (by slot, where each part has one)."""
+        """The posteriors' means: `box_code` with its `box_offset`, and `mask_code` (by slot, if each part has one)."""
         present = objects["present"]
         graph = {**self._with_adjacency(objects, present), "boxes": geometry.normalise(objects["boxes"], present)}
-        codes = {"box_code": self.box_vae.encode(graph)[0]}
+        codes = dict(zip(("box_code", "box_offset"), self.box_vae.remember(graph), strict=True))
         if self.label_map_vae:
             parts, masks = self._rows_of(objects)
             code = self.label_map_vae.encode(masks, parts)[0]
@@ -123,7 +125,9 @@ class Stages(Generator):
     def decode_objects(self, objects: Tensors) -> Tensors:
         """`boxes` and `masks` from the codes of `encode_objects`, disturbed by `strength` `[B]`."""
         objects, present, strength = self._told(objects), objects["present"], objects["strength"]
-        boxes = finish_boxes(self.box_vae.sample(objects, (objects["box_code"], strength)), present)
+        boxes = finish_boxes(
+            self.box_vae.sample(objects, (objects["box_code"], objects["box_offset"], strength)), present
+        )
         if not self.label_map_vae:
             return {"boxes": boxes}
         parts = Parts(self.taxonomy, {**objects, "boxes": boxes}, self.taxonomy.slot_count, group=1)
