@@ -54,21 +54,34 @@ class MapGenerator(Block):
 
 @serializable
 class MapDiscriminator(Block):
-    """One-hot `[B, 64, 64, 1 + slots]` maps and their condition -> `[B]` logits that they are real."""
+    """One-hot `[B, 64, 64, 1 + slots]` maps and their condition -> `[B]` logits that they are real.
+
+    It also sees how much the labels vary within a group of eight, without which the generator ignores its code.
+    """
 
     def __init__(self, categories: int, slots: int, channels: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.condition, self.gate = Condition(categories, slots), Gate(CONDITION, channels)
         self.read, self.blend = Linear(16 * (1 + slots), channels, 2.0), Conv(channels, channels, 1.3)
         self.halve = [Linear(4 * channels, 2 * channels, 1.3), Linear(8 * channels, 2 * channels, 1.3)]
-        self.out = Linear(32 * channels, 1, 0.3)
+        self.variety, self.out = Linear(1 + slots, channels, 2.0), Linear(32 * channels, 1, 0.3)
 
     def call(self, maps: Tensor, category: Tensor, present: Tensor) -> Tensor:
         x = self.gate(self.read(to_patches(maps, 4)), self.condition(category, present)[:, None, None])
-        x = self.blend(ops.leaky_relu(x))
+        x = self.blend(ops.leaky_relu(x + self.variety(_spread_in_groups(maps, present))))
         for halve in self.halve:
             x = halve(to_patches(ops.leaky_relu(unit_size(x)), 2))
         return self.out(ops.reshape(ops.leaky_relu(x), (-1, self.out.inputs)))[:, 0]
+
+
+def _spread_in_groups(maps: Tensor, present: Tensor) -> Tensor:
+    """`[B, 16, 16, labels]`: the standard deviation, among a group's objects, of each label's share of each patch."""
+    side, labels = CANVAS // 4, maps.shape[-1]
+    shares = ops.mean(ops.reshape(to_patches(maps, 4), (-1, GROUP, side, side, 16, labels)), axis=4)
+    weights = ops.reshape(ops.max(present, axis=1), (-1, GROUP, 1, 1, 1))
+    weights = weights / ops.maximum(ops.sum(weights, axis=1, keepdims=True), 1.0)
+    variance = ops.sum(weights * ops.square(shares - ops.sum(weights * shares, axis=1, keepdims=True)), axis=1)
+    return ops.repeat(ops.sqrt(variance + 1e-3), GROUP, axis=0)
 
 
 @serializable

@@ -57,21 +57,30 @@ def test_samples_have_the_requested_parts_and_depend_on_the_seed_alone(trained):
     np.testing.assert_allclose(model.generate("horse", "body,leg=2", seed=3)[0].boxes, horses[0].boxes, atol=1e-4)
 
 
-def test_training_improves_the_samples(trained, data):
+def distance_from_real(model, data, weights):
+    model.set_weights(weights)
+    sides = model.generate("horse", count=16), data.select("horse")
+    return distances(*(frames(side, data.taxonomy["horse"].parts) for side in sides)).mean()
+
+
+def test_training_goes_the_right_way(trained, data):
     model, start, _ = trained
-    labels, learned = data.taxonomy["horse"].parts, model.get_weights()
-
-    def fault(weights):
-        """Distance from real horses. A GAN takes too long to near them, so its trained discriminator judges."""
-        model.set_weights(weights)
-        if isinstance(model, CGGAN):
-            model.discriminator.set_weights(learned[-len(model.discriminator.weights) :])
-            return model.evaluate(data, return_dict=True, verbose=0)["generator"]
-        return distances(
-            *(frames(side, labels) for side in (model.generate("horse", count=16), data.select("horse")))
-        ).mean()
-
-    assert fault(start) > fault(learned) + 0.05
+    learned = model.get_weights()
+    if not isinstance(model, CGGAN):
+        assert distance_from_real(model, data, start) > distance_from_real(model, data, learned) + 0.05
+        return
+    # A GAN takes too long to near real objects. But each player gains on an opponent that is held still.
+    batch = data.batches(16, repeats=15)[0]
+    model.set_weights(start)
+    model.optimizer.learning_rate = 0.05
+    for player, opponent in (("discriminator", model.generator), ("generator", model.discriminator)):
+        still, losses = opponent.get_weights(), []
+        for _ in range(40):
+            losses.append(model.train_on_batch(batch, return_dict=True)[player])
+            model.reset_metrics()
+            opponent.set_weights(still)
+        assert np.mean(losses[-10:]) < 0.9 * losses[0]
+    model.optimizer.learning_rate = model.settings.learning_rate
 
 
 def test_a_saved_baseline_opens_as_it_was(trained, tmp_path):

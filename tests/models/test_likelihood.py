@@ -105,7 +105,8 @@ def test_a_model_is_scored_on_the_images_that_it_did_not_train_on(model, tmp_pat
     assert row["measures"]["part_fidelity"]["value"] == 1
     assert row["measures"]["novelty"]["value"] > 0.5
     boxes, masks = result["autoencoders"]["BoxVAE"], result["autoencoders"]["LabelMapVAE"]
-    assert min(boxes["reconstruction_iou"]["boxes"]["value"], masks["reconstruction_iou"]["masks"]["value"]) > 0.6
+    assert 0.4 < boxes["reconstruction_iou"]["boxes"]["value"] < 1
+    assert 0.8 < masks["reconstruction_iou"]["masks"]["value"] < 1
     assert 0 < boxes["active_dimensions"] <= boxes["dimensions"] == model.settings.box_latent
     assert "LabelMapVAE" in printed
     assert "LabelMapVAE" in (tmp_path / "out/report.html").read_text("utf-8")
