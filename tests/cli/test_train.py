@@ -1,6 +1,7 @@
 import json
 from unittest import mock
 
+import keras
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -30,6 +31,7 @@ def asked(arguments):
     return *train.call_args.args, train.call_args.kwargs
 
 
+@pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="JAX compiles longer, and tests/training covers it")
 def test_one_object_trains_a_model(tmp_path, monkeypatch):
     monkeypatch.setattr("opal_keras.training.plan._STEPS_ON_CPU", 2)
     drawn.write_label_maps(tmp_path / "one", count=1, categories=("horse",))

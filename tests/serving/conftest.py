@@ -35,12 +35,14 @@ def version(model, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def serve(version, tmp_path_factory):
+def serve(request, tmp_path_factory):
     """`serve(signature, rows)` gives a reply for each row, from a process that has neither Keras nor our code."""
+    pytest.importorskip("tensorflow")
     mailbox = tmp_path_factory.mktemp("session") / "mailbox"
     with python(Path(__file__).with_name("session.py")) as process:
 
-        def serve(signature, rows, version=version):
+        def serve(signature, rows, version=None):
+            version = version or request.getfixturevalue("version")
             columns = {name: [row[name] for row in rows] for name in rows[0]}
             mailbox.write_bytes(pickle.dumps((str(version), signature, columns)))
             print(mailbox, file=process.stdin, flush=True)

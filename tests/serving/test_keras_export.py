@@ -1,3 +1,4 @@
+import keras
 import numpy as np
 import pytest
 
@@ -12,6 +13,8 @@ pytestmark = pytest.mark.keras
     [("BoxVAE", "tiny"), ("LabelMapVAE", "tiny"), ("LabelMapVAE", {"base": "paper", "mask_channels": 4})],
 )
 def test_keras_exports_each_vae_for_batches_of_any_size(kind, config, tmp_path):
+    if config != "tiny" and keras.backend.backend() == "jax":
+        pytest.skip("the GRUs take long to compile")
     tf = pytest.importorskip("tensorflow")
     data = drawn.dataset()
     model = getattr(opal, kind)(data.taxonomy, config)

@@ -2,6 +2,7 @@ import io
 import itertools
 from dataclasses import replace
 
+import keras
 import numpy as np
 import pytest
 from PIL import Image
@@ -10,7 +11,10 @@ from opal_keras import OpalError, Part
 from opal_keras.palette import PALETTE
 from tests import drawn
 
-pytestmark = pytest.mark.keras
+pytestmark = [
+    pytest.mark.keras,
+    pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="a TensorFlow graph"),
+]
 
 
 def request(category, parts="", seed=0):

@@ -17,8 +17,7 @@ from opal_keras.serving import export
 from tests.processes import RECIPES, free_port, run
 
 pytestmark = pytest.mark.keras
-# What JAX exports is the same graph, written by a process on TensorFlow; the `version` fixture goes that way.
-once = pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="the same on both backends")
+once = pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="the same graph from both backends")
 
 
 def operations(version):
@@ -28,6 +27,7 @@ def operations(version):
     return [*graph.node, *(node for function in graph.library.function for node in function.node_def)]
 
 
+@once
 def test_only_stock_cpu_kernels_are_used(version):
     nodes = operations(version)
     assert "EncodePng" in {node.op for node in nodes} and all("CPU" in node.device for node in nodes if node.device)
@@ -35,6 +35,7 @@ def test_only_stock_cpu_kernels_are_used(version):
     assert not any("_XlaMustCompile" in node.attr and node.attr["_XlaMustCompile"].b for node in nodes)
 
 
+@once
 def test_the_configs_parse_and_every_signature_warms_up(version, serve):
     import tensorflow as tf
     from google.protobuf import text_format
@@ -60,6 +61,7 @@ def answer(request, serve):
     return serve(request.model_spec.signature_name, rows)
 
 
+@once
 def test_the_client_recipes_ask_what_the_signatures_answer(serve):
     replies = answer(runpy.run_path(RECIPES / "grpc_client.py")["horses"]("opal"), serve)
     assert len({reply["png_bytes"] for reply in replies}) == 8
@@ -68,18 +70,18 @@ def test_the_client_recipes_ask_what_the_signatures_answer(serve):
     assert b"tail" not in horse["names"] and b"tail" in serve("add_parts", [rest["with_tail"](horse)])[0]["names"]
 
 
-@once
 def test_the_recipe_adds_a_version_and_a_model_of_boxes_serves_boxes(model, serve, tmp_path, monkeypatch):
     boxes = opal.OpalNet(opal.Taxonomy(tuple(replace(c, has_masks=False) for c in model.taxonomy)), "tiny")
     boxes.save(tmp_path / "boxes.keras")
     (tmp_path / "opal/9").mkdir(parents=True)
     (tmp_path / "opal/batching.config").write_text("mine")
-    monkeypatch.setattr("sys.argv", ["", tmp_path / "opal", tmp_path / "boxes.keras"])
-    runpy.run_path(RECIPES / "export_for_serving.py")
+    monkeypatch.setattr("sys.argv", ["", str(tmp_path / "opal"), str(tmp_path / "boxes.keras")])
+    runpy.run_path(str(RECIPES / "export_for_serving.py"))
     assert (tmp_path / "opal/batching.config").read_text() == "mine"
     (reply,) = serve("serving_default", [{"category": "horse", "parts": "body", "seed": 2}], tmp_path / "opal/10")
     np.testing.assert_allclose(reply["boxes"][:1], boxes.generate("horse", "body", seed=2)[0].boxes, atol=1e-4)
     assert reply["masks_bytes"] == b"" and reply["label_map"].any()
+    assert "XlaCallModule" not in {node.op for node in operations(tmp_path / "opal/10")}
 
 
 @once
@@ -94,7 +96,9 @@ def test_a_failed_export_leaves_no_version(model, tmp_path, monkeypatch):
     assert not any(tmp_path.iterdir())
 
 
-def test_bad_exports_are_refused(model, version, tmp_path):
+def test_bad_exports_are_refused(model, tmp_path):
+    (version := tmp_path / "1").mkdir()
+    (version / "saved_model.pb").touch()
     for options, words in ((f"--out {version}", "is one version"), (f"--out {tmp_path} --size 5", "from 16 to 1024")):
         assert words in CliRunner().invoke(main, ["export", *options.split()], catch_exceptions=False).stderr
     broken = opal.OpalNet(model.taxonomy, "tiny")

@@ -1,3 +1,4 @@
+import os
 from dataclasses import replace
 
 import pytest
@@ -27,6 +28,14 @@ def boxes_file(tmp_path_factory):
     path = tmp_path_factory.mktemp("boxes") / "boxes.json"
     path.write_text(rendering.to_coco(layouts))
     return path
+
+
+@pytest.fixture(autouse=True)
+def jax_alone(tmp_path_factory, monkeypatch):
+    """On JAX, the processes that a test starts cannot import TensorFlow."""
+    if os.environ.get("KERAS_BACKEND") == "jax":
+        (tmp_path_factory.getbasetemp() / "tensorflow.py").write_text("raise ImportError")
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path_factory.getbasetemp()), os.pathsep)
 
 
 @pytest.fixture(scope="session", autouse=True)

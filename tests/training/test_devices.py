@@ -12,8 +12,8 @@ from tests.processes import RECIPES, free_port, output_of, python, run
 pytestmark = pytest.mark.keras
 
 
-def train_here(label_maps, config, out, **options):
-    train, validation, _ = opal.load_dataset(label_maps).split()
+def train_here(data, config, out, **options):
+    train, validation, _ = opal.load_dataset(data).split()
     model = training.new_model(train.taxonomy, config)
     return training.train(model, train, validation, out=out, epochs=1, **options)[0], model.get_weights()
 
@@ -29,16 +29,14 @@ def one_device(label_maps, config, tmp_path_factory):
     return train_here(label_maps, config, tmp_path_factory.mktemp("one") / "mine.keras")
 
 
-@pytest.fixture
-def recipe(label_maps, config):
-    return RECIPES / "several_devices.py", label_maps, "mine.keras", "--epochs", 1, "--config", json.dumps(config)
+def recipe(data, config):
+    return RECIPES / "several_devices.py", data, "mine.keras", "--epochs", 1, "--config", json.dumps(config)
 
 
 def assert_matches(output, folder, one_device):
     logs, weights = one_device
     (line,) = (line for line in output.splitlines() if line.startswith("[{"))
     assert "on 2 devices" in output and json.loads(line)[0] == pytest.approx(logs, rel=1e-2)
-    # The 66 steps have moved a typical weight by 0.02.
     gaps = [
         np.abs(a - b).ravel()
         for a, b in zip(opal.load_model(folder / "mine.keras").get_weights(), weights, strict=True)
@@ -46,18 +44,19 @@ def assert_matches(output, folder, one_device):
     assert np.mean(np.concatenate(gaps)) < 2e-4
 
 
-def test_two_devices_take_the_steps_of_one(recipe, one_device, tmp_path):
-    assert_matches(run(*recipe, "--virtual", 2, cwd=tmp_path), tmp_path, one_device)
+def test_two_devices_take_the_steps_of_one(label_maps, config, one_device, tmp_path):
+    assert_matches(run(*recipe(label_maps, config), "--virtual", 2, cwd=tmp_path), tmp_path, one_device)
 
 
 @pytest.mark.skipif(keras.backend.backend() != "jax", reason="several machines means JAX")
-def test_two_machines_take_the_steps_of_one_and_only_the_first_writes(recipe, one_device, tmp_path):
+def test_two_machines_take_the_steps_of_one_and_only_the_first_writes(boxes_file, quick, tmp_path):
+    one_device, command = train_here(boxes_file, quick, tmp_path / "one.keras"), recipe(boxes_file, quick)
     address, folders = f"127.0.0.1:{free_port()}", [tmp_path / "0", tmp_path / "1"]
     with ExitStack() as stack:
         processes = []
         for rank, folder in enumerate(folders):
             folder.mkdir()
-            processes.append(stack.enter_context(python(*recipe, "--cluster", address, 2, rank, cwd=folder)))
+            processes.append(stack.enter_context(python(*command, "--cluster", address, 2, rank, cwd=folder)))
         outputs = list(map(output_of, processes))
     assert_matches(outputs[0], folders[0], one_device)
     assert not any(folders[1].iterdir())

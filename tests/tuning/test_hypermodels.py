@@ -93,5 +93,5 @@ def test_the_recipe_runs_a_bayesian_search(tmp_path, monkeypatch, capsys):
     maps = drawn.write_label_maps(tmp_path / "maps", count=160, categories=("horse",))
     options = "--trials", "1", "--epochs", "1", "--config", '{"base": "tiny", "box_prior_depth": 0}'
     monkeypatch.setattr("sys.argv", ["", str(maps), str(tmp_path / "search"), *options])
-    runpy.run_path(RECIPES / "tune_boxes.py")
+    runpy.run_path(str(RECIPES / "tune_boxes.py"))
     assert "Score: " in capsys.readouterr().out
