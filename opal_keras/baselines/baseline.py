@@ -8,17 +8,11 @@ from keras import ops
 
 from opal_keras.layers.basic import Block, Embedding, Linear, Tensor, serializable
 from opal_keras.models.engine import Tensors
-from opal_keras.models.generator import Generator, finish_masks
+from opal_keras.models.generator import Generator
 from opal_keras.models.settings import Config, Settings
 from opal_keras.taxonomy import Taxonomy
 
 CONDITION = 64
-_SHARPNESS = 8.0
-
-
-def decided_masks(logits: Tensor) -> Tensor:
-    """`finish_masks` for a decoder that is unsure everywhere, whose masks it would swell to fill their boxes."""
-    return finish_masks(_SHARPNESS * logits)
 
 
 @serializable

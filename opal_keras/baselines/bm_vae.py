@@ -4,14 +4,14 @@ from typing import Any, ClassVar
 
 from keras import ops
 
-from opal_keras.baselines.baseline import CONDITION, Baseline, Condition, decided_masks
+from opal_keras.baselines.baseline import CONDITION, Baseline, Condition
 from opal_keras.data.batches import GROUP
 from opal_keras.layers import Gate, Packing, composition, geometry, noise
 from opal_keras.layers.basic import FeedForward, Gaussian, Linear, Tensor, serializable
 from opal_keras.layers.mask_networks import MaskDecoder, MaskEncoder
 from opal_keras.losses import gaussian_kl, mask_error
 from opal_keras.models.engine import Tensors
-from opal_keras.models.generator import finish_boxes
+from opal_keras.models.generator import finish_boxes, finish_masks
 from opal_keras.models.label_map_vae import mask_rows
 from opal_keras.models.likelihood import Autoencoding
 from opal_keras.models.settings import Config
@@ -93,7 +93,7 @@ class BMVAE(Baseline, Autoencoding):
     def draw(self, objects: Tensors, rows: Tensor, group: int = GROUP) -> Tensors:
         code = objects["temperature"][:, None] * noise.normal(objects["keys"], _SAMPLE, (self.settings.box_latent,))
         decoded = self._decode(code, objects, Packing(objects["present"], rows, group))
-        masks = {"masks": decided_masks(decoded["masks"])} if self.draws_masks else {}
+        masks = {"masks": finish_masks(decoded["masks"])} if self.draws_masks else {}
         return {"boxes": finish_boxes(decoded["boxes"], objects["present"]), **masks}
 
     @property

@@ -7,14 +7,14 @@ from typing import Any, ClassVar
 import keras
 from keras import ops
 
-from opal_keras.baselines.baseline import CONDITION, Baseline, Condition, decided_masks
+from opal_keras.baselines.baseline import CONDITION, Baseline, Condition
 from opal_keras.data.batches import GROUP
 from opal_keras.layers import GumbelSoftmax, Packing, composition, geometry, noise
 from opal_keras.layers.basic import Block, Embedding, Linear, Tensor, normal_start, serializable
 from opal_keras.layers.mask_networks import MaskDecoder
 from opal_keras.losses import mask_error
 from opal_keras.models.engine import Tensors
-from opal_keras.models.generator import finish_boxes
+from opal_keras.models.generator import finish_boxes, finish_masks
 from opal_keras.models.label_map_vae import mask_rows
 from opal_keras.models.settings import Config
 from opal_keras.models.trainable import per_object
@@ -133,4 +133,4 @@ class BSLSTM(Baseline):
         if not self.draws_masks:
             return {"boxes": boxes}
         logits = self._mask_logits(objects, boxes, Packing(objects["present"], rows, group))
-        return {"boxes": boxes, "masks": decided_masks(logits)}
+        return {"boxes": boxes, "masks": finish_masks(logits)}

@@ -6,14 +6,14 @@ import keras
 import numpy as np
 from keras import ops
 
-from opal_keras.baselines.baseline import CONDITION, Baseline, Condition, decided_masks
+from opal_keras.baselines.baseline import CONDITION, Baseline, Condition
 from opal_keras.data.batches import GROUP
 from opal_keras.errors import OpalError
 from opal_keras.layers import Gate, GumbelSoftmax, Packing, composition, noise
 from opal_keras.layers.basic import Block, Conv, Linear, Tensor, from_patches, serializable, to_patches, unit_size
 from opal_keras.losses.elbo import cross_entropy
 from opal_keras.models.engine import Tensors, frozen
-from opal_keras.models.generator import finish_boxes
+from opal_keras.models.generator import finish_boxes, finish_masks
 from opal_keras.models.label_map_vae import mask_rows
 from opal_keras.models.settings import Config
 from opal_keras.models.trainable import per_object
@@ -147,5 +147,5 @@ class CGGAN(Baseline):
         spans = ops.stack([ops.any(inside, axis=1), ops.any(inside, axis=2)], axis=1)  # [rows, x and y, 64]
         low, high = ops.min(ops.where(spans, _EDGES[:-1], 1.0), -1), ops.max(ops.where(spans, _EDGES[1:], -1.0), -1)
         boxes = ops.concatenate([low, high], -1)
-        masks = decided_masks(composition.crop(lead, boxes, MASK_SIZE))
+        masks = finish_masks(composition.crop(lead, boxes, MASK_SIZE))
         return {"boxes": finish_boxes(packing.unpack(boxes), objects["present"]), "masks": masks}

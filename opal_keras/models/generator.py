@@ -21,7 +21,7 @@ from opal_keras.taxonomy import Category, PartList, Taxonomy
 
 MAX_COUNT, MAX_TEMPERATURE = 2**31 - 1, 3.0
 _GROUPS_ON_CPU, _GROUPS_ON_ACCELERATOR = 4, 128
-_PEAK_LOGIT = 4.0
+_LEAST_PEAK, _FIRM_PEAK = 0.7, 4.0
 
 
 def check_number(name: str, value: Any, low: float, high: float, whole: bool = False) -> None:
@@ -37,9 +37,10 @@ def finish_boxes(boxes: Tensor, present: Tensor) -> Tensor:
 
 
 def finish_masks(logits: Tensor) -> Tensor:
-    """`[rows, 64, 64]` logits -> `uint8` coverage. A mask that would be empty is raised until it is not."""
-    lift = ops.relu(_PEAK_LOGIT - ops.max(logits, axis=(1, 2), keepdims=True))
-    return ops.cast(ops.sigmoid(logits + lift) * 255 + 0.5, "uint8")
+    """`[rows, 64, 64]` logits -> `uint8` coverage. A nearly empty mask is raised, and a faint one made firm."""
+    peak = ops.max(logits, axis=(1, 2), keepdims=True)
+    firm = (logits + ops.relu(_LEAST_PEAK - peak)) * (_FIRM_PEAK / ops.clip(peak, _LEAST_PEAK, _FIRM_PEAK))
+    return ops.cast(ops.sigmoid(firm) * 255 + 0.5, "uint8")
 
 
 class Generator(Trainable):

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from keras import ops
 from scipy import stats
-from tensorflow_probability.substrates import numpy as tfp
 
 from opal_keras import OpalError
 from opal_keras.layers import Conv, Embedding, FeedForward, Gate, GraphConv, GumbelSoftmax, Linear, flow, noise
 from opal_keras.layers.basic import Gaussian, from_patches, to_patches
 from opal_keras.layers.box_networks import BoxDecoder, BoxEncoder
 from opal_keras.layers.mask_networks import BothWays, MaskDecoder, MaskEncoder
+from opal_keras.models.distributions import load_distributions
 from tests.gradients import gradient
 
 pytestmark = pytest.mark.keras
@@ -41,9 +41,9 @@ def test_gumbel_softmax_follows_the_relaxed_categorical():
     logits = np.array([1.0, 0.0, -1.5], "float32")
     uniform = noise.uniform(noise.make_keys(0, np.arange(4000)), 0, (3,))
     ours = np.asarray(GumbelSoftmax(0.7)(np.tile(logits, (4000, 1)), uniform))
-    theirs = tfp.distributions.RelaxedOneHotCategorical(0.7, logits=logits).sample(4000, seed=1)
+    theirs = load_distributions().RelaxedOneHotCategorical(0.7, logits=logits).sample(4000, seed=1)
     assert min(stats.ks_2samp(ours[:, i], theirs[:, i]).pvalue for i in range(3)) > 0.01
-    wrong = tfp.distributions.RelaxedOneHotCategorical(1.0, logits=logits).sample(4000, seed=1)
+    wrong = load_distributions().RelaxedOneHotCategorical(1.0, logits=logits).sample(4000, seed=1)
     assert stats.ks_2samp(ours[:, 0], wrong[:, 0]).pvalue < 0.01
 
 

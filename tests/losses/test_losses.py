@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from tensorflow_probability.substrates import numpy as tfp
 
 from opal_keras import losses
+from opal_keras.models.distributions import load_distributions
 
 pytestmark = pytest.mark.keras
-tfd = tfp.distributions
+tfd = load_distributions()
 
 
 def test_kl_matches_tensorflow_probability():
