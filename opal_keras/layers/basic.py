@@ -98,7 +98,9 @@ class FeedForward(Block):
 
     def call(self, x: Tensor) -> Tensor:
         unit = unit_size(x)
-        return x + self.out(ops.silu(self.gate(unit)) * self.value(unit))
+        gate = self.gate(unit)
+        # Not `ops.silu`: TensorFlow never frees a graph that holds its custom gradient, so a search would fill memory.
+        return x + self.out(gate * ops.sigmoid(gate) * self.value(unit))
 
 
 @serializable
