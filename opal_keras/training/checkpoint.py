@@ -24,7 +24,7 @@ def digest(arrays: Iterable[np.ndarray]) -> str:
     """A hash of some arrays' contents."""
     hashed = hashlib.sha256()
     for array in arrays:
-        hashed.update(np.ascontiguousarray(array))
+        hashed.update(np.ascontiguousarray(array).data)
     return hashed.hexdigest()
 
 

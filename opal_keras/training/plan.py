@@ -15,7 +15,8 @@ from opal_keras.models.engine import has_accelerator
 
 OBJECTS_SEEN, AT_OBJECTS = 900_000, 2_000  # the default length, for a training set of this size or more
 MIN_PASSES = 10
-_ACCELERATOR_SETTINGS = {"batch_size": 256, "canvas_every": 1}
+_BALANCE = 0.3  # 1 would give all categories equal time, and the small ones would be learned by heart
+_ACCELERATOR_SETTINGS = {"batch_size": 256, "canvas_every": 1, "masks_every": 1}
 _ACCELERATOR_WORKERS = 4
 _STEPS_ON_CPU, _STEPS_ON_ACCELERATOR = 64, 256  # at least, in an epoch: validating and saving then cost little
 _MIN_VALIDATED = 256  # fewer objects are validated several times, each with other noise
@@ -40,6 +41,13 @@ def training_splits(data: Dataset, seed: int = 0) -> tuple[Dataset, Dataset]:
     return train, validation
 
 
+def balanced(objects: Dataset) -> Dataset:
+    """One pass over the objects, in which those of a category with a 30th as many as the largest come three times."""
+    counts = np.bincount(objects.table.category)
+    times = np.round((counts.max() / counts[objects.table.category]) ** _BALANCE).astype(int)
+    return objects if times.max() == 1 else objects.subset(np.repeat(np.arange(len(objects)), times))
+
+
 def for_hardware(settings: Settings, batch_size: int | None = None) -> Settings:
     """The settings to train with. A GPU affords more of those that were left at their defaults.
 
@@ -50,7 +58,9 @@ def for_hardware(settings: Settings, batch_size: int | None = None) -> Settings:
         for name, value in _ACCELERATOR_SETTINGS.items()
         if has_accelerator() and getattr(settings, name) == getattr(Settings(), name)
     }
-    return replace(settings, **changes | ({} if batch_size is None else {"batch_size": batch_size}))
+    if batch_size is not None:
+        changes["batch_size"] = batch_size
+    return replace(settings, **changes)
 
 
 @dataclass(frozen=True)

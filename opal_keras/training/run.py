@@ -24,7 +24,7 @@ from opal_keras.training.callbacks import Board, Diverged, Recorder, Schedule, S
 from opal_keras.training.checkpoint import Checkpoint, Logs, differences, digest, digest_objects
 from opal_keras.training.files import RunFiles
 from opal_keras.training.pictures import loss_plot, sample_sheet
-from opal_keras.training.plan import Plan, for_hardware
+from opal_keras.training.plan import Plan, balanced, for_hardware
 from opal_keras.training.progress import Report, duration
 
 ARCHITECTURES: dict[str, type[Generator]] = {"opal-net": OpalNet, **BASELINES}
@@ -90,7 +90,8 @@ def train(
         files.check()
     objects, validation = objects.conform(model.taxonomy), (validation or objects[:0]).conform(model.taxonomy)
     settings = for_hardware(model.settings, batch_size)
-    plan = Plan.of(len(objects), settings.batch_size, len(replicas), getattr(model, "epochs", None))
+    one_pass = balanced(objects)
+    plan = Plan.of(len(one_pass), settings.batch_size, len(replicas), getattr(model, "epochs", None))
     epochs = epochs or (None if minutes else plan.epochs)
     recipe = {
         "data": digest_objects(objects, validation),
@@ -121,7 +122,7 @@ def train(
         if not (minutes and state.seconds >= 60 * minutes):
             with devices.all_devices():
                 _replicate(model, settings, precision).fit(
-                    plan.training_batches(objects, settings.augment, seed, devices.MachineBatches),
+                    plan.training_batches(one_pass, settings.augment, seed, devices.MachineBatches),
                     validation_data=plan.validation_batches(validation, devices.MachineBatches),
                     epochs=epochs or sys.maxsize,
                     initial_epoch=first_epoch,

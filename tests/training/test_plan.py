@@ -33,8 +33,9 @@ def test_each_replica_gets_whole_groups():
 def test_a_gpu_changes_only_settings_left_at_their_defaults(monkeypatch):
     assert for_hardware(Settings()) == Settings()
     monkeypatch.setattr(plan, "has_accelerator", lambda: True)
-    assert for_hardware(Settings()) == Settings(batch_size=256, canvas_every=1)
-    assert for_hardware(Settings(batch_size=24, canvas_every=3)) == Settings(batch_size=24, canvas_every=3)
+    assert for_hardware(Settings()) == Settings(batch_size=256, canvas_every=1, masks_every=1)
+    chosen = Settings(batch_size=24, canvas_every=3, masks_every=5)
+    assert for_hardware(chosen) == chosen
     assert for_hardware(Settings(), batch_size=64).batch_size == 64
 
 

@@ -52,11 +52,12 @@ def test_the_space_lies_around_the_base_and_leaves_out_what_is_off(data):
 
 
 def test_hyperband_carries_trials_on_and_frees_their_models(data, tmp_path):
-    models, steps = [], []
+    models, steps, graphs = [], [], []
 
     class Watched(tuning.BoxVAEHyperModel):
         def fit(self, hp, model, *args, **kwargs):
             models.append(weakref.ref(model))
+            graphs.append(sum(type(x).__name__ == "FuncGraph" for x in gc.get_objects()))
             measures = super().fit(hp, model, *args, **kwargs)
             steps.append(int(model.optimizer.iterations.numpy()))
             return measures
@@ -68,7 +69,7 @@ def test_hyperband_carries_trials_on_and_frees_their_models(data, tmp_path):
     assert steps == [2, 2, 4] and all(trial.status == "COMPLETED" for trial in tuner.oracle.trials.values())
     assert isinstance(tuner.get_best_models()[0], opal.BoxVAE)
     gc.collect()
-    assert [model() for model in models] == [None] * 3
+    assert [model() for model in models] == [None] * 3 and graphs[2] <= graphs[0]
 
 
 def test_a_diverged_trial_fails_alone_in_a_random_search_of_masks(data, tmp_path):
