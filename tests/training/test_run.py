@@ -71,19 +71,21 @@ def test_a_run_leaves_a_model_pictures_and_logs(undisturbed, splits):
     assert board.Images("samples")[-1].width == Image.open(out.with_suffix(".samples.png")).width
 
 
-def test_a_run_that_is_killed_and_interrupted_ends_with_the_same_model(undisturbed, train, boxes_file, quick, tmp_path):
-    out = tmp_path / "mine.keras"
-    command = RECIPES / "resumable_training.py", boxes_file, out, "--epochs", EPOCHS, "--config", json.dumps(quick)
-    for stop in (signal.SIGKILL, signal.SIGINT):
-        with python(*command) as process:
-            said = ""
-            while "Epoch" not in said:
-                said += (line := process.stdout.readline())
-                assert line, said
-            process.send_signal(stop)
-            said += process.stdout.read()
-        assert not out.exists() and ("Carrying on after epoch" in said) == (stop == signal.SIGINT)
-    assert "same command again" in said and opal.load_model(tmp_path / "mine.run/best.keras").trained_on
+def test_a_run_that_is_killed_and_interrupted_ends_with_the_same_model(
+    undisturbed, train, boxes_file, quick, tmp_path, monkeypatch, capsys
+):
+    out, options = tmp_path / "mine.keras", ("--epochs", EPOCHS, "--config", json.dumps(quick))
+    with python(RECIPES / "resumable_training.py", boxes_file, out, *options) as process:
+        assert any(line.startswith("Epoch") for line in process.stdout)
+        process.send_signal(signal.SIGKILL)
+    after_epoch(monkeypatch, EPOCHS - 1, lambda _: signal.raise_signal(signal.SIGINT))
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background ignores Ctrl-C
+    with pytest.raises(KeyboardInterrupt):
+        train(out)
+    signal.signal(signal.SIGINT, usual)
+    said = capsys.readouterr().err
+    assert "Carrying on after epoch" in said and "same command again" in said and not out.exists()
+    assert opal.load_model(tmp_path / "mine.run/best.keras").trained_on
     with pytest.raises(opal.OpalError, match=r"differs in: epochs, seed\..*--overwrite"):
         train(out, epochs=2, seed=1)
     assert train(out) == undisturbed[1] and same_weights(out, undisturbed[0])
