@@ -1,6 +1,7 @@
 """Scale masks into their boxes and paint them in order, on the host.
 
-`layers.composition` is the same rule as a graph, for training and serving; the tests hold the two together.
+`layers.composition` is the same rule with gradients, and `serving.painting` the same in a SavedModel. The tests hold
+them together.
 """
 
 import math

@@ -101,6 +101,7 @@ class Warp:
         """The tight box of each warped part."""
         low, size = boxes[:, None, :2], boxes[:, None, 2:] - boxes[:, None, :2]
         points = low + size * hulls / np.float32(MASK_SIZE)
+        points = np.concatenate([points, (points + np.roll(points, 1, axis=1)) / 2], axis=1)  # a straight edge bulges
         points = np.ascontiguousarray(((points + self._bend(points)) @ self.matrix).transpose(1, 0, 2))
         return np.hstack([points.min(0), np.maximum(points.max(0), points.min(0) + 1e-4)])
 

@@ -11,7 +11,6 @@ from opal_keras.layers import geometry
 from opal_keras.layers.basic import Tensor
 from opal_keras.layers.gumbel_softmax import with_gradient_of
 from opal_keras.layers.packing import Packing
-from opal_keras.painting import MIN_VISIBLE
 
 
 def _pixel_centres(count: int) -> np.ndarray:
@@ -59,12 +58,9 @@ def enlarge(fields: Tensor, size: int) -> Tensor:
     return ops.matmul(weights, ops.reshape(wide, (-1, count, size)))
 
 
-def visible(coverage: Tensor, packing: Packing, order: Tensor | None = None) -> Tensor:
-    """What shows of each row's `[B * R, pixels]` coverage once the rows above it have taken their share.
-
-    `order` `[B * R]` ranks the rows of an object, the highest on top; by default their slots do.
-    """
-    rank = packing.blocks(packing.slot if order is None else order)
+def visible(coverage: Tensor, packing: Packing) -> Tensor:
+    """What shows of each row's `[B * R, pixels]` coverage once the rows above it have taken their share."""
+    rank = packing.blocks(packing.slot)
     above = packing.together * ops.cast(rank[:, None] > rank[..., None], "float32")
     return ops.minimum(coverage, ops.relu(1 - packing.mix(above, coverage))) * packing.valid[:, None]
 
@@ -100,23 +96,3 @@ def touching(masks: Tensor, boxes: Tensor, present: Tensor, size: int = 64) -> T
     grown = ops.reshape(_widened(inside), (-1, slots, size * size))
     overlap = ops.einsum("bip,bjp->bij", grown, ops.reshape(inside, (-1, slots, size * size)))
     return ops.cast(overlap > 0, "float32") * (1 - ops.eye(slots, dtype="float32"))
-
-
-def instance_maps(masks: Tensor, boxes: Tensor, present: Tensor, size: int) -> Tensor:
-    """`[B, size, size]` `int32` in which slot `s` has the value `s + 1`, from `[B, S, m, m]` masks in [0, 1]."""
-    slots, side = masks.shape[1], masks.shape[-1]
-    placed = place(ops.reshape(masks, (-1, side, side)), ops.reshape(boxes, (-1, 4)), size)
-    coverage = ops.reshape(placed, (-1, slots, size * size)) * present[..., None]
-    value = ops.arange(1, slots + 1, dtype="int32")[None, :, None]
-
-    def stack(order: Tensor) -> Tensor:
-        above = ops.matmul(ops.cast(order[:, None] > order[..., None], "float32"), coverage)
-        shares = ops.minimum(coverage, ops.relu(1 - above))
-        return ops.where(ops.sum(shares, axis=1) > 0.5, ops.cast(ops.argmax(shares, axis=1), "int32") + 1, 0)
-
-    def areas(inside: Tensor) -> Tensor:
-        return ops.sum(ops.cast(inside, "int32"), axis=-1)
-
-    order, area = ops.zeros_like(present, "int32") + value[..., 0], areas(coverage > 0.5)
-    hidden = ops.cast(areas(stack(order)[:, None] == value), "float32") < MIN_VISIBLE * ops.cast(area, "float32")
-    return ops.reshape(stack(order + ops.where(hidden, (size * size + 1 - area) * slots, 0)), (-1, size, size))

@@ -15,8 +15,8 @@ from opal_keras.models.label_map_vae import LabelMapVAE, mask_rows
 from opal_keras.models.trainable import per_object
 
 _STRENGTH_STREAM = 21
-_REPAIR_STRENGTH = 0.25  # at most, for an object that the refiner should restore
-_ANCHOR = 0.2  # how firmly a drawn object is held to what the LabelMapVAE drew
+_REPAIR_STRENGTH = 0.5  # at most, for an object that the refiner should restore
+_ANCHOR = 0.05  # how firmly a drawn object is held to what the LabelMapVAE drew
 _SOFTEN = 0.01
 _NO_CONTACT, _ENOUGH_CONTACT = 0.05, 3.0  # in pairs of neighbouring pixels
 
@@ -26,9 +26,10 @@ class CanvasStage(Block):
     """The refiner, and the discriminator that trains it.
 
     It trains on what the LabelMapVAE draws into real boxes. Half of those objects are disturbed copies of the real
-    one, which the refiner learns to restore. The others are drawn from the prior, as in generation, and have only the
-    discriminator to answer to. That sees hard labels, so it judges shapes and not how soft their edges are.
-    In both halves, parts that touch in the real object must touch.
+    one, which the refiner learns to restore. The others are drawn from the prior, as in generation, and answer to the
+    discriminator. It sees those alone, as the copies' smooth outlines would offset their ragged ones, and it sees hard
+    labels, so that it judges shapes and not how soft their edges are. In both halves, parts that touch in the real
+    object must touch.
     """
 
     def __init__(
@@ -59,7 +60,7 @@ class CanvasStage(Block):
         logits, rough = self.refiner.refine(fields, parts)
         real, refined = _shown(masks, parts), _shown(ops.sigmoid(logits), parts)
 
-        is_drawn = parts.spread(is_drawn)
+        judged, is_drawn = 2 * batch["has_masks"] * is_drawn[:, 0], parts.spread(is_drawn)
         target = ops.where(is_drawn > 0, composition.visible(rough, parts), real)
         error = -target * ops.log(refined + _SOFTEN) - (1 - target) * ops.log(1 + _SOFTEN - refined)
         error = ops.mean(error, axis=1) + ops.log(1 + _SOFTEN)
@@ -74,8 +75,8 @@ class CanvasStage(Block):
             with frozen(judge):
                 fooled = generator_loss(judge.score(refined, parts))
             caught = discriminator_loss(judge.score(real, parts), judge.score(ops.stop_gradient(refined), parts))
-            terms["generator"] = per_object(fooled, batch["has_masks"], batch)
-            terms["discriminator"] = per_object(caught, batch["has_masks"], batch)
+            terms["generator"] = per_object(fooled, judged, batch)
+            terms["discriminator"] = per_object(caught, judged, batch)
             if training:
                 terms["loss"] += self.adversarial_weight * terms["generator"] + terms["discriminator"]
         return terms

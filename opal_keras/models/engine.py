@@ -10,6 +10,7 @@ from keras import ops
 
 from opal_keras.errors import OpalError
 from opal_keras.layers.basic import Tensor
+from opal_keras.models.memory import keep_freed_memory
 
 Tensors = dict[str, Tensor]
 Arrays = dict[str, np.ndarray]
@@ -154,6 +155,7 @@ class Engine(_Steps):
     """A model whose `train_step` and `test_step` come from its `objective` and `record`."""
 
     def __init__(self, **kwargs: Any) -> None:
+        keep_freed_memory()
         super().__init__(autocast=False, **kwargs)
         self._compiled_methods = _Compiled()
 

@@ -109,10 +109,6 @@ class OpalNet(Scoring):
             for key in noise.make_keys(seed, np.arange(count))
         ]
 
-    def reconstruct(self, layouts: Iterable[Layout]) -> list[Layout]:
-        """Each object, encoded and decoded by every stage."""
-        return [self.vary(layout, 0)[0] for layout in layouts]
-
     def interpolate(self, a: Layout, b: Layout, steps: int = 8) -> list[Layout]:
         """`steps` objects from `a` to `b`, both included, along a line between their codes.
 

@@ -36,7 +36,9 @@ class PartLists:
         against = _MISMATCH * ops.cast((wanted >= 0) & (lists != wanted), "float32")
         against += _MISSING * ops.cast((wanted == SOME) & (lists == 0), "float32")
         odds = ops.cumsum(ops.softmax(ops.take(self.log_weights, category, axis=0) - ops.sum(against, -1)), axis=1)
-        index = ops.sum(ops.cast(odds < noise.uniform(keys, _STREAM + 256 * category, (1,)) * odds[:, -1:], "int32"), axis=1)
+        index = ops.sum(
+            ops.cast(odds < noise.uniform(keys, _STREAM + 256 * category, (1,)) * odds[:, -1:], "int32"), axis=1
+        )
         drawn = ops.sum(lists * ops.one_hot(index, self.counts.shape[1], dtype="int32")[..., None], axis=1)
         counts = ops.where(request == ANY, drawn, ops.where(request == SOME, ops.maximum(drawn, 1), request))
         by_slot = ops.sum(self._slots(category) * ops.cast(counts, "float32")[:, None], axis=-1)

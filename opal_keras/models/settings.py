@@ -64,7 +64,7 @@ class Settings:
     mask_steps: int = 5
     refiner_channels: int = 32
     adversarial_weight: float = 0.02
-    contact_weight: float = 1e-3
+    contact_weight: float = 2e-3
     canvas_every: int = 8
     variety: float = 1.0
     kl_ramp: int = 500

@@ -16,6 +16,7 @@ from opal_keras.layout import Layout, Part
 from opal_keras.losses import kl_share
 from opal_keras.model_file import FORMAT_VERSION, check_version
 from opal_keras.models.engine import Engine, Tensors, noting_sources
+from opal_keras.models.memory import keep_freed_memory
 from opal_keras.models.schedule import Annealing
 from opal_keras.models.settings import Config, Settings
 from opal_keras.painting import MASK_SIZE
@@ -129,6 +130,8 @@ class Trainable(Engine):
         validation = self._batches(validation, options.pop("validation_batch_size", None) or batch_size, False)
         if self.anneals and not any(isinstance(callback, _SETS_THE_RATE) for callback in callbacks):
             callbacks.append(Annealing())
+        # TensorFlow undoes this when it first reads batches from Python.
+        callbacks.append(keras.callbacks.LambdaCallback(on_epoch_begin=lambda *_: keep_freed_memory()))
         options["shuffle"] = False  # batches shuffle themselves, by their seed
         return super().fit(x, validation_data=validation, callbacks=callbacks, **options)
 

@@ -31,18 +31,6 @@ def slotted(layout):
     return slots, (arrays["masks"].astype("float32") / 255, arrays["boxes"], arrays["present"])
 
 
-@pytest.mark.parametrize("hide_the_body", [False, True])
-def test_the_graph_paints_as_the_host_does(hide_the_body):
-    horse = drawn.dataset()[0]
-    if hide_the_body:
-        horse = horse.reshape("body", horse.scale("head", 0.5).parts[horse.select("head")[0]].box)
-    slots, tensors = slotted(horse)
-    expected = np.array([0, *np.add(slots.slots, 1)])[horse.instance_map(128)]
-    painted = np.asarray(composition.instance_maps(*tensors, 128))[0]
-    assert set(painted.ravel()) == set(expected.ravel())
-    assert (painted != expected).mean() < 0.001
-
-
 def test_hard_labels_are_the_painted_map():
     horse = drawn.dataset()[0]
     _, (masks, boxes, present) = slotted(horse)

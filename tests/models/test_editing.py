@@ -66,7 +66,7 @@ def test_complete_draws_only_the_rest(model, horse):
 
 
 def test_vary_strays_further_with_strength(model, horse):
-    (start,) = model.reconstruct([horse])
+    (start,) = model.vary(horse, 0)
     near, far = (np.mean([np.abs(v.boxes - start.boxes).mean() for v in model.vary(horse, s, 8)]) for s in (0.1, 0.9))
     assert 0 < 2 * near < far
 
