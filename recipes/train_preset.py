@@ -24,8 +24,8 @@ from opal_keras.training.plan import training_splits
 def main(start: str, sources: tuple[str, ...], minutes: float, out: Path) -> None:
     first = opal.load_model(start)
     train, validation = training_splits(opal.load_dataset(*sources, taxonomy=first.taxonomy))
-    # The mask encoder and decoder have settled, so the time goes to the priors and the refiner.
-    model = opal.OpalNet(first.taxonomy, replace(first.settings, masks_every=4, canvas_every=4, kl_ramp=1))
+    # The mask encoder and decoder have settled, so most of the time goes to the refiner.
+    model = opal.OpalNet(first.taxonomy, replace(first.settings, masks_every=2, canvas_every=2, kl_ramp=1))
     model.set_weights(first.get_weights())
     model.trained_on = first.trained_on
     training.train(model, train, validation, out=out, minutes=minutes, seed=1)

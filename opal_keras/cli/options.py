@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,7 +45,9 @@ def output_options(function: Callable[..., Any]) -> Callable[..., Any]:
 def open_model(path: Path | None) -> "OpalNet":
     """Start a backend and load the model that `--model` names. This is the slow step: check all else first."""
     from opal_keras.backend import choose_backend
+    from opal_keras.data.cache import cache_folder
 
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "jax"))
     choose_backend()
     from opal_keras.models import load_model
 

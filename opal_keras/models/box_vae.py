@@ -80,7 +80,7 @@ class BoxVAE(Trainable):
         terms["loss"] = terms["box_reconstruction"] + terms["kl_share"] * self.settings.box_kl * terms["box_kl"]
         if self.prior:
             terms["box_prior"] = per_object(self._prior_error(batch, keys), real, batch)
-            terms["loss"] += terms["box_prior"]
+            terms["loss"] += self.in_training(terms["box_prior"], step)
         return terms
 
     def _prior_error(self, batch: Tensors, keys: Tensor) -> Tensor:

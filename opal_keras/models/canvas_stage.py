@@ -73,7 +73,7 @@ class CanvasStage(Block):
             judge = self.discriminator
             real, refined = composition.hard_labels(real, parts), composition.hard_labels(refined, parts)
             with frozen(judge):
-                fooled = generator_loss(judge.score(refined, parts))
+                fooled = generator_loss(judge.score(refined, parts), target=0)
             caught = discriminator_loss(judge.score(real, parts), judge.score(ops.stop_gradient(refined), parts))
             terms["generator"] = per_object(fooled, judged, batch)
             terms["discriminator"] = per_object(caught, judged, batch)

@@ -159,14 +159,12 @@ class Engine(_Steps):
         super().__init__(autocast=False, **kwargs)
         self._compiled_methods = _Compiled()
 
-    def launch(self, method: str, inputs: Arrays) -> Tensors:
-        """Run a method from tensors to tensors, compiled once for each shape. JAX returns before it has finished."""
-        with self._compiled_methods.lock:
-            functions = self._compiled_methods.functions
-            if method not in functions:
-                functions[method] = self._compile_method(getattr(self, method))
-        return functions[method](inputs)
-
     def run(self, method: str, inputs: Arrays) -> Arrays:
-        """`launch`, with the results as NumPy arrays."""
-        return {name: np.asarray(value) for name, value in self.launch(method, inputs).items()}
+        """Run a method from tensors to tensors on NumPy arrays. It is compiled once for each shape, by one thread."""
+        functions = self._compiled_methods.functions
+        with self._compiled_methods.lock:
+            if method not in functions:
+                function = self._compile_method(getattr(self, method))
+                results, functions[method] = function(inputs), function
+                return keras.tree.map_structure(np.asarray, results)
+        return keras.tree.map_structure(np.asarray, functions[method](inputs))

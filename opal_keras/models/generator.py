@@ -1,7 +1,10 @@
 """From a request to layouts, for any model that can draw a batch."""
 
+import itertools
 import math
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -21,6 +24,7 @@ from opal_keras.taxonomy import Category, PartList, Taxonomy
 
 MAX_COUNT, MAX_TEMPERATURE = 2**31 - 1, 3.0
 _GROUPS_ON_CPU, _GROUPS_ON_ACCELERATOR = 4, 128
+_CALLS_AHEAD = 2
 _LEAST_PEAK, _FIRM_PEAK = 0.7, 4.0
 
 
@@ -96,14 +100,17 @@ class Generator(Trainable):
         return np.pad(category.request(parts), (0, self.taxonomy.part_count - len(category.parts)))
 
     def _stream(self, index: int, request: np.ndarray, count: int, seed: int, temperature: float) -> Iterator[Layout]:
-        waiting = None
-        for inputs in self._calls(index, request, count, seed, temperature):
-            # The next call starts before the last one's layouts are made, so the device and Python work together.
-            ready, waiting = waiting, (inputs["present"], self.launch("_draw_call", inputs))
-            if ready:
-                yield from self._layouts(self.taxonomy[index], *ready)
-        if waiting:
-            yield from self._layouts(self.taxonomy[index], *waiting)
+        def draw(inputs: Arrays) -> tuple[np.ndarray, Arrays]:
+            return inputs["present"], self.run("_draw_call", inputs)
+
+        # Later calls run while this one's layouts are made and used, and one call alone leaves cores idle.
+        calls = self._calls(index, request, count, seed, temperature)
+        with ThreadPoolExecutor(_CALLS_AHEAD) as pool:
+            running = deque(pool.submit(draw, inputs) for inputs in itertools.islice(calls, _CALLS_AHEAD))
+            while running:
+                drawn = running.popleft().result()
+                running.extend(pool.submit(draw, inputs) for inputs in itertools.islice(calls, 1))
+                yield from self._layouts(self.taxonomy[index], *drawn)
 
     def _calls(self, index: int, request: np.ndarray, count: int, seed: int, temperature: float) -> Iterator[Arrays]:
         """Fill each group in turn with as many objects as its rows hold."""
@@ -129,13 +136,13 @@ class Generator(Trainable):
     def _draw_call(self, objects: Tensors) -> Tensors:
         return self.draw(objects, self._rows)
 
-    def _layouts(self, category: Category, present: np.ndarray, drawn: Tensors) -> Iterator[Layout]:
-        boxes = np.asarray(drawn["boxes"])
+    def _layouts(self, category: Category, present: np.ndarray, drawn: Arrays) -> Iterator[Layout]:
+        boxes = drawn["boxes"]
         if not np.isfinite(boxes).all():
             raise OpalError("The model's weights are not finite, so its training diverged. Lower the learning rate.")
         names, blocks = [category.parts[part] for part in category.slots], None
         if category.has_masks and "masks" in drawn:
-            blocks = np.asarray(drawn["masks"]).reshape(self._groups, -1, MASK_SIZE, MASK_SIZE)
+            blocks = drawn["masks"].reshape(self._groups, -1, MASK_SIZE, MASK_SIZE)
         for group in range(self._groups):
             masks = iter(() if blocks is None else blocks[group])
             for place in range(group * GROUP, (group + 1) * GROUP):

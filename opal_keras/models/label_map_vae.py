@@ -5,7 +5,7 @@ from typing import Any
 
 from keras import ops
 
-from opal_keras.layers import composition, flow, noise
+from opal_keras.layers import composition, flow, geometry, noise
 from opal_keras.layers.basic import Tensor, serializable
 from opal_keras.layers.mask_coders import ObjectCoder, PartCoder
 from opal_keras.layers.mask_networks import MaskDecoder, MaskEncoder
@@ -19,7 +19,8 @@ from opal_keras.models.trainable import Trainable, per_object
 from opal_keras.painting import MASK_SIZE
 from opal_keras.taxonomy import Taxonomy
 
-_POSTERIOR, _FLOW, _ANGLE, _SAMPLE = 11, 12, 13, 14  # noise streams
+_POSTERIOR, _FLOW, _ANGLE, _SAMPLE, _SHAKE = 11, 12, 13, 14, 15  # noise streams
+_BOX_NOISE = 0.025  # given exact boxes, the prior would learn to look its training objects up by them
 
 
 def mask_rows(masks: Tensor) -> Tensor:
@@ -117,12 +118,19 @@ class LabelMapVAE(Trainable):
         if self.prior:
             if some is not batch:
                 parts, rows, code, _ = self._posterior(batch)
+            if step is not None:
+                shake = (
+                    _BOX_NOISE
+                    * parts.normal(batch["keys"], _SHAKE, 4)
+                    * ops.tile(ops.sqrt(geometry.sides(parts.boxes)), (1, 2))
+                )
+                parts = self.parts_of({**batch, "boxes": batch["boxes"] + parts.unpack(shake)})
             known = parts.pack(batch["known"])
             angle = ops.maximum(parts.spread(noise.uniform(batch["keys"], _ANGLE, (1,))), known[:, None])
             start, code = self._normal(parts, _FLOW), ops.stop_gradient(code)
             error = flow.error(self._velocity(parts), start, code, angle * flow.END)
             terms["mask_prior"] = per_object(error, rows * (1 - known), batch)
-            terms["loss"] += terms["mask_prior"] / 10
+            terms["loss"] += self.in_training(terms["mask_prior"], step)
         return terms
 
     def sample(self, parts: Parts, near: tuple[Tensor, Tensor] | None = None) -> Tensor:

@@ -63,14 +63,14 @@ class Settings:
     mask_prior_width: int = 128
     mask_steps: int = 5
     refiner_channels: int = 32
-    adversarial_weight: float = 0.02
+    adversarial_weight: float = 0.06
     contact_weight: float = 2e-3
     canvas_every: int = 8
     variety: float = 1.0
     kl_ramp: int = 500
     kl_cyclic: bool = False
     learning_rate: float = 2e-3
-    weight_decay: float = 0.02
+    weight_decay: float = 0.1
     batch_size: int = 64
     augment: bool | str = True
 

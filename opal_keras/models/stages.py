@@ -19,7 +19,7 @@ from opal_keras.models.settings import Config
 from opal_keras.painting import MASK_SIZE
 from opal_keras.taxonomy import Taxonomy
 
-_PLENTY = 1000  # objects, from which a category is drawn unbent
+_PLENTY = 3000  # objects, from which a category is drawn unbent
 
 
 class Stages(Generator):

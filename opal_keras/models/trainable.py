@@ -75,6 +75,11 @@ class Trainable(Engine):
         return kl_share(step, self.settings.kl_ramp, self.settings.kl_cyclic)
 
     @staticmethod
+    def in_training(term: Tensor, step: Tensor | None) -> Tensor:
+        """Keep a flow's error out of `val_loss`: on unseen objects it rises early, while the samples still improve."""
+        return 0.0 if step is None else term
+
+    @staticmethod
     def keys_at(batch: Tensors, step: Tensor | None) -> Tensor:
         """The batch's keys, moved on by the step, so that a batch that comes again gets new noise."""
         return batch["keys"] if step is None else batch["keys"] + ops.cast(step, "int32")

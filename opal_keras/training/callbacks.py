@@ -26,7 +26,7 @@ class Diverged(OpalError):
 def best_epoch(history: list[Logs]) -> int:
     """The epoch to keep, counted from 1: that with the lowest validation loss, or the last if there is none.
 
-    `val_loss` always has the full KL weight, and leaves out the adversarial terms.
+    `val_loss` always has the full KL weight, and leaves out the flows and the adversarial terms.
     """
     if "val_loss" not in history[-1]:
         return len(history)

@@ -35,7 +35,7 @@ def test_train_preset_keeps_the_weights_and_changes_the_pace(folder, tmp_path):
     start.save(tmp_path / "start.keras")
     run("train_preset", tmp_path / "start.keras", folder, "--minutes", 0.01, "--out", tmp_path / "more.keras")
     model = opal.load_model(tmp_path / "more.keras")
-    assert (model.settings.masks_every, model.settings.box_width) == (4, start.settings.box_width)
+    assert (model.settings.masks_every, model.settings.box_width) == (2, start.settings.box_width)
     assert len(model.trained_on) == len(opal.load_dataset(folder).split()[0])
 
 
