@@ -69,8 +69,8 @@ def _stack(placed: list[tuple[_Window, np.ndarray]], order: list[int], size: int
 
 def _mark_missing(instances: np.ndarray, boxes: Sequence[Sequence[float]]) -> None:
     counts = np.bincount(instances.ravel(), minlength=len(boxes) + 1)
-    rows, columns = np.indices(instances.shape, sparse=True)
-    for i in np.flatnonzero(counts[1:] == 0):
+    rows, columns = np.ogrid[: len(instances), : len(instances)]
+    for i in np.flatnonzero(counts[1:] == 0).tolist():
         x0, y0, x1, y1 = boxes[i]
         distance = (columns + 0.5 - (x0 + x1) / 2) ** 2 + (rows + 0.5 - (y0 + y1) / 2) ** 2
         # Never take another part's last pixel.

@@ -35,7 +35,7 @@ def hull_points(masks: np.ndarray) -> np.ndarray:
     ends, filled = np.stack([x, y], axis=-1).astype("float32"), np.tile(inside.any(2), 2)
     reach = _DIRECTIONS @ ends.transpose(0, 2, 1) - np.float32(1e3) * ~filled[:, None]
     points = np.take_along_axis(ends, reach.argmax(2)[..., None], axis=1) + (_DIRECTIONS > 0)
-    return np.where(filled.any(1)[:, None, None], points, ELLIPSE).astype("uint8")
+    return np.where(filled[..., None].any(1, keepdims=True), points, ELLIPSE).astype("uint8")
 
 
 def normalise(boxes: np.ndarray, owner: np.ndarray) -> np.ndarray:

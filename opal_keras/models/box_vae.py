@@ -42,7 +42,7 @@ class BoxVAE(Trainable):
         settings, counts = self.settings, (len(taxonomy), taxonomy.slot_count)
         self.encoder = BoxEncoder(*counts, settings.box_width, settings.box_latent)
         self.decoder = BoxDecoder(*counts, settings.box_width, settings.box_latent)
-        self.prior = None
+        self.prior: Any = None
         if settings.box_prior_depth:
             self.prior = BoxPrior(*counts, settings.box_prior_width, settings.box_prior_depth)
         self.track(["box_reconstruction", "box_kl", *["box_prior"] * bool(self.prior), "kl_share"])
@@ -84,7 +84,6 @@ class BoxVAE(Trainable):
         return terms
 
     def _prior_error(self, batch: Tensors, keys: Tensor) -> Tensor:
-        assert self.prior
         present, context = batch["present"], self._context(batch)
         boxes, slots = _flat(geometry.to_standard(batch["boxes"]), present), present.shape[1]
         starts = noise.normal(keys, _FLOW, (_DRAWS, slots, 4))
@@ -98,7 +97,6 @@ class BoxVAE(Trainable):
         return moved + adjacency_error(present, batch["adjacency"], links)
 
     def _context(self, objects: Tensors) -> Tensor:
-        assert self.prior
         return self.prior.context(*(objects[name] for name in ("category", "present", "known", "boxes", "warp")))
 
     def _settle(self, rough: Tensor, objects: Tensors, strength: Tensor) -> tuple[Tensor, Tensor]:

@@ -116,9 +116,11 @@ class Generator(Trainable):
         """Fill each group in turn with as many objects as its rows hold."""
         size, done = self._groups * GROUP, 0
         category, requests = np.full(size, index, "int32"), np.tile(request, (size, 1))
+        heat = np.full(size, temperature, "float32")
         while done < count:
             keys = noise.make_keys(seed, done + np.arange(size))
-            chosen = self.run("_choose_call", {"category": category, "request": requests, "keys": keys})["present"]
+            asked = {"category": category, "request": requests, "keys": keys, "temperature": heat[:, None]}
+            chosen = self.run("_choose_call", asked)["present"]
             ends = np.concatenate([[0], np.cumsum(chosen.sum(1))])[: count - done + 1]
             present, placed_keys, first = np.zeros_like(chosen), np.zeros_like(keys), 0
             for place in range(0, size, GROUP):
@@ -127,11 +129,10 @@ class Generator(Trainable):
                 placed_keys[place : place + taken] = keys[first : first + taken]
                 first += taken
             done += first
-            heat = np.full(size, temperature, "float32")
             yield {"category": category, "present": present, "keys": placed_keys, "temperature": heat}
 
     def _choose_call(self, inputs: Tensors) -> Tensors:
-        return {"present": self.part_lists.choose(inputs["category"], inputs["request"], inputs["keys"])}
+        return {"present": self.part_lists.choose(**inputs)}
 
     def _draw_call(self, objects: Tensors) -> Tensors:
         return self.draw(objects, self._rows)

@@ -56,7 +56,7 @@ class LabelMapVAE(Trainable):
             if settings.latent_per_part
             else ObjectCoder(len(taxonomy), taxonomy.slot_count, settings.mask_width, settings.mask_latent)
         )
-        self.prior = None
+        self.prior: Any = None
         if settings.mask_prior_depth:
             self.prior = MaskPrior(*counts, settings.mask_prior_width, settings.mask_latent, settings.mask_prior_depth)
         self.track(["mask_reconstruction", "mask_kl", *["mask_prior"] * bool(self.prior), "kl_share"])
@@ -93,7 +93,6 @@ class LabelMapVAE(Trainable):
         return noise.normal(keys, stream, (latent,))
 
     def _velocity(self, parts: Parts) -> flow.Velocity:
-        assert self.prior
         rows, bias = self.prior.context(parts)
         return partial(self.prior, rows=rows, bias=bias)
 

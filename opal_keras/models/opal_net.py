@@ -74,7 +74,7 @@ class OpalNet(Scoring):
         present = self.run("grow_list", {**inputs, "request": request[None]})["present"]
         drawn = self._complete(layout, slotted, present, list(range(len(layout.parts))), temperature)
         ordered = list(zip(slotted.slots, layout.parts, strict=True))
-        for slot in np.flatnonzero(present - slotted.arrays["present"]):
+        for slot in np.flatnonzero(present - slotted.arrays["present"]).tolist():
             ordered.insert(sum(other < slot for other, _ in ordered), (slot, slotted.part(slot, drawn)))
         labels = tuple(dict.fromkeys([*layout.labels, *(part.name for _, part in ordered)]))
         return Layout(layout.category, tuple(part for _, part in ordered), labels)

@@ -30,15 +30,18 @@ class PartLists:
         parts = ops.take(self.slot_parts, category, axis=0)
         return ops.cast(parts[..., None] == ops.arange(self.counts.shape[-1], dtype="int32"), "float32")
 
-    def choose(self, category: Tensor, request: Tensor, keys: Tensor) -> Tensor:
-        """`[B, S]` presence: one list is drawn, by its frequency and its likeness to the request, to fill the gaps."""
+    def choose(self, category: Tensor, request: Tensor, keys: Tensor, temperature: Tensor = 1.0) -> Tensor:
+        """`[B, S]` presence: one list is drawn, by its frequency and its likeness to the request, to fill the gaps.
+
+        A `[B, 1]` temperature below 1 favours the frequent lists.
+        """
         lists, wanted = ops.cast(ops.take(self.counts, category, axis=0), "int32"), request[:, None]
         against = _MISMATCH * ops.cast((wanted >= 0) & (lists != wanted), "float32")
         against += _MISSING * ops.cast((wanted == SOME) & (lists == 0), "float32")
-        odds = ops.cumsum(ops.softmax(ops.take(self.log_weights, category, axis=0) - ops.sum(against, -1)), axis=1)
-        index = ops.sum(
-            ops.cast(odds < noise.uniform(keys, _STREAM + 256 * category, (1,)) * odds[:, -1:], "int32"), axis=1
-        )
+        fit = ops.take(self.log_weights, category, axis=0) - ops.sum(against, -1)
+        odds = ops.cumsum(ops.softmax(fit / ops.square(ops.clip(temperature, 0.1, 1.0))), axis=1)
+        draw = noise.uniform(keys, _STREAM + 256 * category, (1,))
+        index = ops.sum(ops.cast(odds < draw * odds[:, -1:], "int32"), axis=1)
         drawn = ops.sum(lists * ops.one_hot(index, self.counts.shape[1], dtype="int32")[..., None], axis=1)
         counts = ops.where(request == ANY, drawn, ops.where(request == SOME, ops.maximum(drawn, 1), request))
         by_slot = ops.sum(self._slots(category) * ops.cast(counts, "float32")[:, None], axis=-1)

@@ -63,5 +63,5 @@ class Slotted:
 
     def layout(self, present: np.ndarray, drawn: Arrays) -> Layout:
         """The layout of all present slots."""
-        parts = tuple(self.part(slot, drawn) for slot in np.flatnonzero(present))
+        parts = tuple(self.part(slot, drawn) for slot in np.flatnonzero(present).tolist())
         return Layout(self.category.name, parts, self.category.parts)

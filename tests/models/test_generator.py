@@ -58,6 +58,8 @@ def test_temperature_trades_variety():
         for heat in (0, 0.5, 1.5)
     )
     assert cold < 1e-5 < warm < hot
+    usual = Counter(layout.names for layout in drawn.dataset().select(["person"])).most_common(1)[0][0]
+    assert {person.names for person in trained.model().generate("person", count=30, temperature=0.2)} == {usual}
 
 
 @pytest.mark.parametrize("config", [{}, {"latent_per_part": False, "mask_prior_depth": 0}])
