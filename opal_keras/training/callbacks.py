@@ -17,6 +17,7 @@ from opal_keras.training.checkpoint import Checkpoint, Logs
 from opal_keras.training.pictures import sample_sheet
 
 _SECONDS_BETWEEN_SHEETS = 120
+_SETTLED = 0.15  # of the first learning rate
 
 
 class Diverged(OpalError):
@@ -26,11 +27,14 @@ class Diverged(OpalError):
 def best_epoch(history: list[Logs]) -> int:
     """The epoch to keep, counted from 1: that with the lowest validation loss, or the last if there is none.
 
-    `val_loss` always has the full KL weight, and leaves out the flows and the adversarial terms.
+    A model draws far worse at a high learning rate, which `val_loss` does not show. So once the rate has come down,
+    only the epochs since then compete.
     """
     if "val_loss" not in history[-1]:
         return len(history)
-    return int(np.argmin([logs["val_loss"] for logs in history])) + 1
+    rates = np.array([logs["learning_rate"] for logs in history])
+    first = int(np.argmax(rates <= _SETTLED * rates[0]))
+    return first + int(np.argmin([logs["val_loss"] for logs in history[first:]])) + 1
 
 
 class Schedule(Annealing):
@@ -39,6 +43,9 @@ class Schedule(Annealing):
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         if self.model.anneals:
             super().on_epoch_begin(epoch, logs)
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        logs["learning_rate"] = float(self.model.optimizer.learning_rate)
 
 
 class StopOnDivergence(keras.callbacks.Callback):

@@ -1,9 +1,11 @@
+import numpy as np
 import pytest
 
 from opal_keras import OpalError
 from opal_keras.models import Settings
 from opal_keras.training import plan
-from opal_keras.training.plan import OBJECTS_SEEN, Plan, for_hardware, training_splits
+from opal_keras.training.callbacks import best_epoch
+from opal_keras.training.plan import OBJECTS_SEEN, Plan, balanced, for_hardware, training_splits
 from tests import drawn
 
 pytestmark = pytest.mark.keras
@@ -52,3 +54,13 @@ def test_no_category_is_kept_without_training_objects_and_the_test_split_stays_o
     assert objects.taxonomy.names == ("horse",) and objects.sources == validation.select("horse").sources and not held
     with pytest.raises(OpalError, match="in the test split"):
         training_splits(some(test))
+
+
+@pytest.mark.parametrize(("rates", "kept"), [([1, 1, 1, 1], 2), ([1, 0.5, 0.1, 0.02], 3)])
+def test_epochs_with_a_settled_learning_rate_go_before_all_others(rates, kept):
+    assert best_epoch([{"val_loss": x, "learning_rate": r} for x, r in zip([4, 1, 2, 3], rates, strict=True)]) == kept
+
+
+def test_small_categories_come_more_often():
+    data = drawn.dataset().subset([0, *range(24, 48)])
+    assert np.bincount(balanced(data).table.category).tolist() == [3, 24]
