@@ -39,7 +39,7 @@ class PartLists:
         against = _MISMATCH * ops.cast((wanted >= 0) & (lists != wanted), "float32")
         against += _MISSING * ops.cast((wanted == SOME) & (lists == 0), "float32")
         fit = ops.take(self.log_weights, category, axis=0) - ops.sum(against, -1)
-        odds = ops.cumsum(ops.softmax(fit / ops.square(ops.clip(temperature, 0.1, 1.0))), axis=1)
+        odds = ops.cumsum(ops.softmax(fit / ops.square(ops.minimum(ops.maximum(temperature, 0.1), 1.0))), axis=1)
         draw = noise.uniform(keys, _STREAM + 256 * category, (1,))
         index = ops.sum(ops.cast(odds < draw * odds[:, -1:], "int32"), axis=1)
         drawn = ops.sum(lists * ops.one_hot(index, self.counts.shape[1], dtype="int32")[..., None], axis=1)
