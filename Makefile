@@ -24,5 +24,5 @@ lint: .venv/installed
 
 .venv/installed: setup.cfg
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --editable '.[jax,studio,tune,dev]'
+	$(BIN)/pip install --quiet --editable '.[jax,studio,tune,dev]'
 	touch $@
