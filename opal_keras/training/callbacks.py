@@ -45,7 +45,7 @@ class Schedule(Annealing):
             super().on_epoch_begin(epoch, logs)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        logs["learning_rate"] = float(self.model.optimizer.learning_rate)
+        logs["learning_rate"] = float(self.model.optimizer.learning_rate.numpy())
 
 
 class StopOnDivergence(keras.callbacks.Callback):
@@ -110,7 +110,7 @@ class Board(keras.callbacks.Callback):
         self.writer = SummaryWriter(str(folder.absolute()), purge_step=first_epoch + 1)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        for name, value in {**logs, "learning_rate": self.model.optimizer.learning_rate.numpy()}.items():
+        for name, value in logs.items():
             side = "validation" if name.startswith("val_") else "training"
             self.writer.add_scalar(f"{side}/{name.removeprefix('val_')}", float(value), epoch + 1)
         if time.monotonic() - self._drawn > _SECONDS_BETWEEN_SHEETS:
