@@ -1,7 +1,7 @@
 """The terms that the models minimise."""
 
 from opal_keras.losses.adversarial import discriminator_loss, generator_loss
-from opal_keras.losses.elbo import gaussian_kl, kl_share, mask_error, weighted_mean
+from opal_keras.losses.elbo import gaussian_kl, kl_share, mask_error
 from opal_keras.losses.graph import adjacency_error, graph_errors
 
 __all__ = [
@@ -12,5 +12,4 @@ __all__ = [
     "graph_errors",
     "kl_share",
     "mask_error",
-    "weighted_mean",
 ]

@@ -5,11 +5,6 @@ from keras import ops
 from opal_keras.layers.basic import Tensor
 
 
-def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
-    """The mean over the entries that count, or 0 if none does."""
-    return ops.sum(values * weights) / ops.maximum(ops.sum(weights), 1.0)
-
-
 def gaussian_kl(mean: Tensor, log_variance: Tensor) -> Tensor:
     """`KL(N(mean, variance) || N(0, I)) = sum(mean^2 + variance - 1 - log variance) / 2` over the last axis."""
     return ops.sum(ops.square(mean) + ops.exp(log_variance) - 1 - log_variance, axis=-1) / 2

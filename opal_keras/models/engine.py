@@ -47,6 +47,11 @@ def _batch(data: Any) -> Tensors:
     return batch
 
 
+def count_objects(batch: Tensors) -> Tensor:
+    """How many objects of a batch are not spares."""
+    return ops.sum(ops.max(batch["present"], axis=1))
+
+
 def noting_sources(dataset: Any, seen: set[str]) -> Any:
     """A `tf.data.Dataset` of batches that adds the `source_id` of each object to `seen` as it passes."""
     import tensorflow as tf  # loaded already, by whoever made the dataset
@@ -69,7 +74,7 @@ class _TensorFlowSteps(keras.Model):
 
         batch = _batch(data)
         # A strategy sums its replicas' gradients, so each counts by its share of the objects.
-        objects = ops.sum(ops.max(batch["present"], axis=1))
+        objects = count_objects(batch)
         share = objects / tf.distribute.get_replica_context().all_reduce("SUM", objects)
         with tf.GradientTape() as tape:
             terms = self.objective(batch, self.optimizer.iterations)

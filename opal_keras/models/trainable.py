@@ -15,7 +15,7 @@ from opal_keras.layers.basic import Tensor
 from opal_keras.layout import Layout, Part
 from opal_keras.losses import kl_share
 from opal_keras.model_file import FORMAT_VERSION, check_version
-from opal_keras.models.engine import Engine, Tensors, noting_sources
+from opal_keras.models.engine import Engine, Tensors, count_objects, noting_sources
 from opal_keras.models.memory import keep_freed_memory
 from opal_keras.models.schedule import Annealing
 from opal_keras.models.settings import Config, Settings
@@ -23,11 +23,6 @@ from opal_keras.painting import MASK_SIZE
 from opal_keras.taxonomy import Taxonomy
 
 _SETS_THE_RATE = (Annealing, keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
-
-
-def count_objects(batch: Tensors) -> Tensor:
-    """How many objects of a batch are not spares."""
-    return ops.sum(ops.max(batch["present"], axis=1))
 
 
 def per_object(values: Tensor, weights: Tensor, batch: Tensors) -> Tensor:
