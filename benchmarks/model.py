@@ -23,8 +23,9 @@ import keras  # noqa: E402
 
 import opal_keras as opal  # noqa: E402
 from opal_keras.data.batches import Batches  # noqa: E402
+from opal_keras.models import Settings  # noqa: E402
 from opal_keras.models.engine import has_accelerator  # noqa: E402
-from opal_keras.training.plan import Plan  # noqa: E402
+from opal_keras.training.plan import Plan, for_hardware  # noqa: E402
 
 
 def large_dataset(categories: int = 100, parts: int = 40, objects: int = 10) -> opal.Dataset:
@@ -98,11 +99,18 @@ def time_generation(model: opal.OpalNet, count: int) -> dict[str, float]:
                 if size:
                     layout.label_map(size)
 
+    def run_networks() -> None:
+        for name, share in counts.items():
+            request = model.padded_request(model.taxonomy[name], None)
+            for _ in model.run_calls(model.taxonomy.index(name), request, share, 0, 1.0):
+                pass
+
     return {
         "first call s": seconds(lambda: model.generate(first)),
         "one object ms": 1000 * seconds(lambda: model.generate(first)[0].label_map(128), 9),
         "generate": sum(counts.values()) / seconds(lambda: draw(128), 3),
         "generate layouts": sum(counts.values()) / seconds(lambda: draw(None)),
+        "generate masks": sum(counts.values()) / seconds(run_networks),
     }
 
 
@@ -124,7 +132,7 @@ def time_edits(model: opal.OpalNet, data: opal.Dataset) -> dict[str, float]:
 @click.option("--seconds", "budget", default=10.0, help="Time to train for.")
 def main(source: str, config: str, count: int, budget: float) -> None:
     data = large_dataset() if source == "large" else opal.load_dataset(source).split()[0]
-    model = opal.OpalNet(data.taxonomy, json.loads(config))
+    model = opal.OpalNet(data.taxonomy, for_hardware(Settings.of(json.loads(config))))
     figures = time_training(model, data, budget) | time_generation(model, count) | time_edits(model, data)
     where = {"backend": keras.backend.backend(), "device": "GPU" if has_accelerator() else "CPU"}
     print(json.dumps(where | {name: round(value, 2) for name, value in figures.items()}))

@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from opal_keras.errors import OpalError
 
@@ -48,16 +48,23 @@ def choose_backend(prefer: str | None = None) -> str:
 def _import_keras(backend: str) -> None:
     # When Keras first saves anything it imports TensorFlow if it can, and remembers if it cannot. On JAX that would
     # cost seconds and 500 MB for nothing, so it is made to look while TensorFlow is hidden.
-    hide = backend == "jax" and "tensorflow" not in sys.modules
-    if hide:
-        sys.modules["tensorflow"] = None  # type: ignore[assignment]
-    try:
+    with without_tensorflow() if backend == "jax" and "tensorflow" not in sys.modules else nullcontext():
         import keras
 
         keras.saving.serialize_keras_object(keras.initializers.Zeros())
+
+
+@contextmanager
+def without_tensorflow() -> Iterator[None]:
+    """Imports in here find no TensorFlow."""
+    loaded = sys.modules.get("tensorflow")
+    sys.modules["tensorflow"] = None  # type: ignore[assignment]  # Python's own way to say that a module is absent
+    try:
+        yield
     finally:
-        if hide:
-            del sys.modules["tensorflow"]
+        del sys.modules["tensorflow"]
+        if loaded:
+            sys.modules["tensorflow"] = loaded
 
 
 @contextmanager

@@ -32,7 +32,7 @@ config_option = click.option(
     "--config",
     metavar="NAME|FILE",
     callback=_read_config,
-    help="The model's settings: default, paper, tiny, or a JSON file of changes such as `opal tune` writes.",
+    help="The model's settings: default, large, paper, tiny, or a JSON file of changes such as `opal tune` writes.",
 )
 split_seed_option = click.option(
     "--split-seed", type=click.IntRange(0), default=0, metavar="S", help="The seed that splits the data."

@@ -24,7 +24,7 @@ _KNOTS = (1 - np.cos(np.arange(5) * np.pi / 4)) / 2
 _GRID = np.stack(np.meshgrid(_KNOTS, _KNOTS), axis=-1).reshape(-1, 2).astype("float32")
 _SPREAD = (np.vander((np.arange(MASK_SIZE) + 0.5) / MASK_SIZE, 5) @ np.linalg.inv(np.vander(_KNOTS))).astype("float32")
 _SPREAD_ACROSS = np.ascontiguousarray(_SPREAD.T)
-_CHUNK, _MARGIN = 16, 2
+_CHUNK, _MARGIN = 128, 2  # few large calls, as each one hands the interpreter lock back and forth
 
 
 def hull_points(masks: np.ndarray) -> np.ndarray:

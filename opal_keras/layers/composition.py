@@ -12,25 +12,23 @@ from opal_keras.layers.basic import Tensor
 from opal_keras.layers.gumbel_softmax import with_gradient_of
 from opal_keras.layers.packing import Packing
 
+_POSITIONS = 2048  # at which `crop` can read a canvas, along each axis
+
 
 def _pixel_centres(count: int) -> np.ndarray:
     return ((np.arange(count) + 0.5) / count).astype("float32")
 
 
-def _distances(positions: Tensor, count: int) -> Tensor:
-    return ops.abs(positions[..., None] * count - np.arange(0.5, count, dtype="float32"))
-
-
 def _bilinear(positions: Tensor, count: int) -> Tensor:
     """`[..., count]` weights that read `count` pixels at positions from 0 to 1, with zeros beyond."""
-    return ops.relu(1 - _distances(positions, count))
+    return ops.relu(1 - ops.abs((positions * count)[..., None] - np.arange(0.5, count, dtype="float32")))
 
 
-def _spline(positions: Tensor, count: int) -> Tensor:
-    """The same by a quadratic B-spline, whose level lines have no corners, with the edge repeated beyond."""
-    distance = _distances(ops.clip(positions, 0, 1), count)
-    weights = ops.square(ops.relu(1.5 - distance)) - 3 * ops.square(ops.relu(0.5 - distance))
-    return weights / ops.sum(weights, axis=-1, keepdims=True)
+def _spline(positions: np.ndarray, count: int) -> np.ndarray:
+    """The same by a quadratic B-spline, whose level lines have no corners."""
+    distance = np.abs(positions[:, None] * count - np.arange(0.5, count))
+    weights = np.maximum(1.5 - distance, 0) ** 2 - 3 * np.maximum(0.5 - distance, 0) ** 2
+    return (weights / weights.sum(axis=1, keepdims=True)).astype("float32")
 
 
 def _resample(pictures: Tensor, weights: Tensor) -> Tensor:
@@ -47,14 +45,17 @@ def place(masks: Tensor, boxes: Tensor, size: int) -> Tensor:
 def crop(canvases: Tensor, boxes: Tensor, size: int) -> Tensor:
     """The other way: smoothly read `[n, c, c]` canvases inside `[n, 4]` boxes, as `[n, size, size]`."""
     positions = (boxes[:, :2, None] + geometry.sides(boxes)[..., None] * _pixel_centres(size) + 1) / 2
-    return _resample(canvases, _spline(positions, canvases.shape[-1]))
+    # Working the weights out would cost more than using them, so they are looked up.
+    table = _spline(_pixel_centres(_POSITIONS), canvases.shape[-1])
+    nearest = ops.cast(ops.clip(positions * _POSITIONS, 0, _POSITIONS - 1), "int32")
+    return _resample(canvases, ops.take(table, nearest, axis=0))
 
 
 def enlarge(fields: Tensor, size: int) -> Tensor:
     """Smoothly scale `[n, m, m]` up to `[n, size, size]`."""
     count = fields.shape[-1]
-    weights = _spline(ops.convert_to_tensor(_pixel_centres(size)), count)
-    wide = ops.matmul(ops.reshape(fields, (-1, count)), ops.transpose(weights))
+    weights = _spline(_pixel_centres(size), count)
+    wide = ops.matmul(ops.reshape(fields, (-1, count)), weights.T)
     return ops.matmul(weights, ops.reshape(wide, (-1, count, size)))
 
 

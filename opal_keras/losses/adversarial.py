@@ -14,9 +14,9 @@ def discriminator_loss(real: Tensor, generated: Tensor) -> Tensor:
     return (_distance(real, 1) + _distance(generated, -1)) / 2
 
 
-def generator_loss(generated: Tensor, target: float = 1.0) -> Tensor:
-    """`[B]`: generated objects should score `target`.
+def generator_loss(generated: Tensor) -> Tensor:
+    """`[B]`: generated objects should score 0, where the discriminator cannot tell.
 
-    At 0, where the discriminator cannot tell, nothing is gained by overdoing what it takes for real.
+    Aiming higher would reward overdoing what it takes for real, which combs the outlines.
     """
-    return _distance(generated, target)
+    return _distance(generated, 0)

@@ -7,80 +7,101 @@ from keras import ops
 
 from opal_keras.layers import composition, noise
 from opal_keras.layers.basic import Block, Tensor, serializable
-from opal_keras.layers.canvas_networks import CANVAS, Discriminator, Refiner
+from opal_keras.layers.discriminators import CanvasDiscriminator, PartDiscriminator
 from opal_keras.layers.parts import Parts
+from opal_keras.layers.refiner import CANVAS, Refiner
 from opal_keras.losses import discriminator_loss, generator_loss
+from opal_keras.models.box_vae import BoxVAE
 from opal_keras.models.engine import Tensors, frozen
+from opal_keras.models.generator import finish_boxes
 from opal_keras.models.label_map_vae import LabelMapVAE, mask_rows
+from opal_keras.models.settings import Settings
 from opal_keras.models.trainable import per_object
 
-_STRENGTH_STREAM = 21
-_REPAIR_STRENGTH = 0.5  # at most, for an object that the refiner should restore
-_ANCHOR = 0.05  # how firmly a drawn object is held to what the LabelMapVAE drew
+_ROLE_STREAM = 21
+_NEW_SHARES = 0.6, 0.3  # of the objects: those with new masks, and those with new boxes as well
+_ANCHOR = 0.05  # how firmly new masks are held to what the LabelMapVAE drew
+_REPAIR_STRENGTH = 0.6  # at most, for an object that the refiner should restore
 _SOFTEN = 0.01
 _NO_CONTACT, _ENOUGH_CONTACT = 0.05, 3.0  # in pairs of neighbouring pixels
+_PART_WEIGHT = 1 / 6  # so that a usual object's parts together count as much as its canvas
 
 
 @serializable
 class CanvasStage(Block):
-    """The refiner, and the discriminator that trains it.
+    """The refiner, and the discriminators that may train it.
 
-    It trains on what the LabelMapVAE draws into real boxes. Half of those objects are disturbed copies of the real
-    one, which the refiner learns to restore. The others are drawn from the prior, as in generation, and answer to the
-    discriminator. It sees those alone, as the copies' smooth outlines would offset their ragged ones, and it sees hard
-    labels, so that it judges shapes and not how soft their edges are. In both halves, parts that touch in the real
-    object must touch.
+    The refiner learns to restore real objects from the LabelMapVAE's disturbed copies of them, and to keep their parts
+    touching. With discriminators, some objects get new masks instead, and some of those new boxes too, as in
+    generation. Only these are judged: outlines made rough enough for the smooth copies are too rough for them. The
+    stage then trains the mask decoder as well.
     """
 
-    def __init__(
-        self,
-        categories: int,
-        names: int,
-        channels: int,
-        adversarial_weight: float,
-        contact_weight: float,
-        **kwargs: Any,
-    ) -> None:
+    def __init__(self, categories: int, names: int, settings: Settings, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.adversarial_weight, self.contact_weight = adversarial_weight, contact_weight
-        self.refiner = Refiner(categories, names, channels)
-        self.discriminator = Discriminator(categories, names, channels) if adversarial_weight else None
-        self.term_names = ("canvas", "contact", *("generator", "discriminator") * bool(adversarial_weight))
+        self.settings, self.refiner = settings, Refiner(categories, names, settings.refiner_channels)
+        self.judges = []
+        if settings.adversarial_weight:
+            channels = settings.discriminator_channels
+            self.judges = [
+                CanvasDiscriminator(categories, names, channels),
+                PartDiscriminator(categories, names, -(-channels // 2)),
+            ]
+        self.term_names = ("canvas", "contact", *("generator", "discriminator") * bool(self.judges))
 
-    def objective(self, batch: Tensors, masks_from: LabelMapVAE, training: bool) -> Tensors:
+    def objective(self, batch: Tensors, boxes_from: BoxVAE, masks_from: LabelMapVAE, training: bool) -> Tensors:
         """The terms of `term_names`, and a `"loss"`. Only training counts the game, whose terms have no best value."""
-        parts = masks_from.parts_of({**batch, "temperature": ops.ones_like(batch["warp"])})
+        batch = {**batch, "temperature": ops.ones_like(batch["warp"])}
+        parts = real_parts = masks_from.parts_of(batch)
         masks, rows = mask_rows(batch["masks"]), parts.valid * parts.spread(batch["has_masks"])
-        draw = 2 * noise.uniform(batch["keys"], _STRENGTH_STREAM, (1,))
-        is_drawn = ops.cast(draw > 1, "float32") * bool(self.discriminator)
-        with frozen(masks_from):
-            strength = ops.maximum(draw % 1 * _REPAIR_STRENGTH, is_drawn) * ops.ones_like(parts.present)
-            code = masks_from.sample(parts, (masks_from.encode(masks, parts)[0], strength))
-            fields = ops.stop_gradient(masks_from.fields(code, parts))
-        logits, rough = self.refiner.refine(fields, parts)
-        real, refined = _shown(masks, parts), _shown(ops.sigmoid(logits), parts)
+        role, strength = ops.unstack(noise.uniform(batch["keys"], _ROLE_STREAM, (2,)), axis=1)
+        new_masks, new_boxes = (ops.cast(role < share * bool(self.judges), "float32") for share in _NEW_SHARES)
+        if self.judges:
+            boxes = ops.stop_gradient(finish_boxes(boxes_from.sample(batch), batch["present"]))
+            boxes = ops.where(new_boxes[:, None, None] > 0, boxes, batch["boxes"])
+            parts = masks_from.parts_of({**batch, "boxes": boxes})
+        strength = ops.maximum(strength * _REPAIR_STRENGTH, new_masks)[:, None] * ops.ones_like(parts.present)
+        code = ops.stop_gradient(masks_from.sample(parts, (masks_from.encode(masks, parts)[0], strength)))
+        fields = masks_from.fields(code, parts)
+        logits, rough = self.refiner.refine(fields if self.judges else ops.stop_gradient(fields), parts)
+        real, shown = _shown(masks, real_parts), _shown(ops.sigmoid(logits), parts)
 
-        judged, is_drawn = 2 * batch["has_masks"] * is_drawn[:, 0], parts.spread(is_drawn)
-        target = ops.where(is_drawn > 0, composition.visible(rough, parts), real)
-        error = -target * ops.log(refined + _SOFTEN) - (1 - target) * ops.log(1 + _SOFTEN - refined)
-        error = ops.mean(error, axis=1) + ops.log(1 + _SOFTEN)
-        terms = {"canvas": per_object(error, rows * (1 - (1 - _ANCHOR) * is_drawn[:, 0]), batch)}
-        had, has = (ops.log(composition.contacts(x, parts, CANVAS) + _NO_CONTACT) for x in (real, refined))
-        lacking = ops.sum(ops.relu(ops.minimum(had, math.log(_ENOUGH_CONTACT)) - has), axis=-1)
-        terms["contact"] = per_object(ops.reshape(lacking, (-1,)), rows, batch)
-        terms["loss"] = terms["canvas"] + self.contact_weight * terms["contact"]
-        if self.discriminator:
-            judge = self.discriminator
-            real, refined = composition.hard_labels(real, parts), composition.hard_labels(refined, parts)
-            with frozen(judge):
-                fooled = generator_loss(judge.score(refined, parts), target=0)
-            caught = discriminator_loss(judge.score(real, parts), judge.score(ops.stop_gradient(refined), parts))
-            terms["generator"] = per_object(fooled, judged, batch)
-            terms["discriminator"] = per_object(caught, judged, batch)
+        target, is_new = real, parts.spread(new_masks)
+        if self.judges:
+            target = ops.where(is_new[:, None] > 0, ops.stop_gradient(composition.visible(rough, parts)), real)
+        terms = {
+            "canvas": per_object(_error(target, shown), rows * (1 - (1 - _ANCHOR) * is_new), batch),
+            "contact": per_object(_lost_contact(real, shown, parts), rows * (1 - parts.spread(new_boxes)), batch),
+        }
+        terms["loss"] = terms["canvas"] + self.settings.contact_weight * terms["contact"]
+        if self.judges:
+            terms |= self._game(real, real_parts, shown, parts, batch["has_masks"] * new_masks / _NEW_SHARES[0])
             if training:
-                terms["loss"] += self.adversarial_weight * terms["generator"] + terms["discriminator"]
+                terms["loss"] += self.settings.adversarial_weight * terms["generator"] + terms["discriminator"]
+        return terms
+
+    def _game(self, real: Tensor, real_parts: Parts, drawn: Tensor, parts: Parts, judged: Tensor) -> Tensors:
+        """The judges see hard labels, so that they judge shapes and not how soft their edges are."""
+        real, drawn = composition.hard_labels(real, real_parts), composition.hard_labels(drawn, parts)
+        terms, by_row = {"generator": 0.0, "discriminator": 0.0}, _PART_WEIGHT * parts.valid * parts.spread(judged)
+        for judge, weights in zip(self.judges, (judged, by_row), strict=True):
+            with frozen(judge):
+                fooled = generator_loss(judge.score(drawn, parts))
+            caught = discriminator_loss(judge.score(real, real_parts), judge.score(ops.stop_gradient(drawn), parts))
+            terms["generator"] += per_object(fooled, weights, parts.objects)
+            terms["discriminator"] += per_object(caught, weights, parts.objects)
         return terms
 
 
 def _shown(masks: Tensor, parts: Parts) -> Tensor:
     return composition.visible(ops.reshape(composition.place(masks, parts.boxes, CANVAS), (-1, CANVAS**2)), parts)
+
+
+def _error(target: Tensor, shown: Tensor) -> Tensor:
+    error = -target * ops.log(shown + _SOFTEN) - (1 - target) * ops.log(1 + _SOFTEN - shown)
+    return ops.mean(error, axis=1) + math.log(1 + _SOFTEN)
+
+
+def _lost_contact(real: Tensor, shown: Tensor, parts: Parts) -> Tensor:
+    had, has = (ops.log(composition.contacts(x, parts, CANVAS) + _NO_CONTACT) for x in (real, shown))
+    return ops.reshape(ops.sum(ops.relu(ops.minimum(had, math.log(_ENOUGH_CONTACT)) - has), axis=-1), (-1,))

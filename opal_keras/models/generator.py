@@ -24,7 +24,7 @@ from opal_keras.taxonomy import Category, PartList, Taxonomy
 
 MAX_COUNT, MAX_TEMPERATURE = 2**31 - 1, 3.0
 _GROUPS_ON_CPU, _GROUPS_ON_ACCELERATOR = 4, 128
-_CALLS_AHEAD = 2
+_CALLS_AHEAD = 3
 _LEAST_PEAK, _FIRM_PEAK = 0.7, 4.0
 
 
@@ -93,15 +93,18 @@ class Generator(Trainable):
         check_number("count", count, 0, MAX_COUNT, whole=True)
         check_number("temperature", temperature, 0, MAX_TEMPERATURE)
         noise.make_keys(seed, np.arange(0))
-        return self._stream(index, request, count, seed, temperature)
+        calls = self.run_calls(index, request, count, seed, temperature)
+        return (layout for drawn in calls for layout in self._layouts(self.taxonomy[index], drawn))
 
     def padded_request(self, category: Category, parts: PartList) -> np.ndarray:
         """`Category.request`, as wide as the taxonomy's longest."""
         return np.pad(category.request(parts), (0, self.taxonomy.part_count - len(category.parts)))
 
-    def _stream(self, index: int, request: np.ndarray, count: int, seed: int, temperature: float) -> Iterator[Layout]:
-        def draw(inputs: Arrays) -> tuple[np.ndarray, Arrays]:
-            return inputs["present"], self.run("_draw_call", inputs)
+    def run_calls(self, index: int, request: np.ndarray, count: int, seed: int, temperature: float) -> Iterator[Arrays]:
+        """What `stream` makes its layouts of: for each call of `draw`, its results and `present`."""
+
+        def draw(inputs: Arrays) -> Arrays:
+            return {"present": inputs["present"], **self.run("_draw_call", inputs)}
 
         # Later calls run while this one's layouts are made and used, and one call alone leaves cores idle.
         calls = self._calls(index, request, count, seed, temperature)
@@ -110,7 +113,7 @@ class Generator(Trainable):
             while running:
                 drawn = running.popleft().result()
                 running.extend(pool.submit(draw, inputs) for inputs in itertools.islice(calls, 1))
-                yield from self._layouts(self.taxonomy[index], *drawn)
+                yield drawn
 
     def _calls(self, index: int, request: np.ndarray, count: int, seed: int, temperature: float) -> Iterator[Arrays]:
         """Fill each group in turn with as many objects as its rows hold."""
@@ -137,8 +140,8 @@ class Generator(Trainable):
     def _draw_call(self, objects: Tensors) -> Tensors:
         return self.draw(objects, self._rows)
 
-    def _layouts(self, category: Category, present: np.ndarray, drawn: Arrays) -> Iterator[Layout]:
-        boxes = drawn["boxes"]
+    def _layouts(self, category: Category, drawn: Arrays) -> Iterator[Layout]:
+        present, boxes = drawn["present"], drawn["boxes"]
         if not np.isfinite(boxes).all():
             raise OpalError("The model's weights are not finite, so its training diverged. Lower the learning rate.")
         names, blocks = [category.parts[part] for part in category.slots], None

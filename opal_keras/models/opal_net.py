@@ -13,9 +13,10 @@ from opal_keras.models import loading
 from opal_keras.models.engine import Arrays
 from opal_keras.models.generator import MAX_COUNT, MAX_TEMPERATURE, check_number
 from opal_keras.models.likelihood import Scoring
+from opal_keras.models.part_lists import cannot_add
 from opal_keras.models.slots import Slotted
 from opal_keras.models.transfer import copy_weights
-from opal_keras.taxonomy import SOME, PartList, Taxonomy
+from opal_keras.taxonomy import PartList, Taxonomy
 
 MAX_STEPS = 1000
 
@@ -26,7 +27,7 @@ class OpalNet(Scoring):
 
     Args:
         taxonomy: Usually `dataset.taxonomy`.
-        config: `"default"`, `"paper"`, `"tiny"`, a dict of changes to one of these, or `Settings`.
+        config: `"default"`, `"large"`, `"paper"`, `"tiny"`, a dict of changes to one of these, or `Settings`.
 
     Example:
         ```python
@@ -67,7 +68,7 @@ class OpalNet(Scoring):
         category, request = slotted.category, self.padded_request(slotted.category, parts or [])
         for index in np.flatnonzero(request):
             have, most = sum(category.slots[slot] == index for slot in slotted.slots), category.capacity[index]
-            if have == most or (request[index] != SOME and request[index] <= have):
+            if cannot_add(request[index], have, most):
                 room = f"ask for {have + 1} to {most}" if have < most else "the model has no room for more"
                 raise OpalError(f"This {category.name} already has {have} of {category.parts[index]!r}; {room}.")
         inputs = {name: slotted.arrays[name] for name in ("category", "present", "keys")}

@@ -11,6 +11,11 @@ _STREAM = 30
 _MISMATCH, _MISSING = 3.0, 12.0  # log odds against a list, for each count that differs and each asked part it lacks
 
 
+def cannot_add(request: Tensor, have: Tensor, capacity: Tensor) -> Tensor:
+    """Which parts of a request to add parts ask for no more than the object has, or has room for."""
+    return (request != 0) & ((have == capacity) | ((request != SOME) & (request <= have)))
+
+
 class PartLists:
     """A taxonomy as tables, and the graph that reads them. A request is `[B, part_count]`: see `Category.request`."""
 

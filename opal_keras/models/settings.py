@@ -23,7 +23,7 @@ _MAX_SIZE, _MAX_DEPTH = 4096, 32
 
 @dataclass(frozen=True)
 class Settings:
-    """The defaults are our best model.
+    """The defaults are our best model for training on a CPU.
 
     Args:
         box_latent, box_width: Widths of the BoxVAE's code and hidden layers.
@@ -37,8 +37,9 @@ class Settings:
             the priors, so a long run gains by raising it.
         mask_prior_depth, mask_prior_width, mask_steps: The flow from which mask codes are drawn, which needs
             `latent_per_part`. Depth 0 leaves the standard normal.
-        refiner_channels: Width of the network over the composed canvas, and of its discriminator. 0 leaves it out.
-        adversarial_weight: Weight of the discriminator's verdict. 0 leaves the discriminator out.
+        refiner_channels: Width of the network over the composed canvas. 0 leaves it out.
+        adversarial_weight, discriminator_channels: Weight of the discriminators' verdict, and their width. Weight 0
+            leaves them out. They help a finished model, given a GPU; briefly trained, they make outlines ragged.
         contact_weight: Weight of the refiner's loss for parts that should touch and do not.
         canvas_every: The refiner trains on one group of eight objects in so many, being the costliest stage.
         variety: Categories with few objects are drawn as if bent by the augmentation, this strongly.
@@ -52,18 +53,19 @@ class Settings:
     box_kl: float = 0.08
     box_prior_depth: int = 3
     box_prior_width: int = 256
-    box_steps: int = 8
+    box_steps: int = 6
     latent_per_part: bool = True
     mask_latent: int = 24
     mask_width: int = 128
     mask_channels: int = 24
     mask_kl: float = 4e-4
-    masks_every: int = 1
+    masks_every: int = 2
     mask_prior_depth: int = 3
     mask_prior_width: int = 128
-    mask_steps: int = 5
+    mask_steps: int = 3
     refiner_channels: int = 32
-    adversarial_weight: float = 0.06
+    adversarial_weight: float = 0.0
+    discriminator_channels: int = 48
     contact_weight: float = 2e-3
     canvas_every: int = 8
     variety: float = 1.0
@@ -109,6 +111,16 @@ Config = str | Mapping[str, Any] | Settings
 
 NAMED = {
     "default": Settings(),
+    # The preset's, which want a GPU to train.
+    "large": Settings(
+        mask_latent=32,
+        mask_channels=32,
+        mask_prior_depth=4,
+        mask_prior_width=192,
+        refiner_channels=40,
+        learning_rate=1.2e-3,
+        weight_decay=0.15,
+    ),
     "paper": Settings(
         box_latent=128,
         box_width=256,
@@ -118,9 +130,9 @@ NAMED = {
         mask_latent=128,
         mask_channels=32,
         mask_kl=3e-3,
+        masks_every=1,
         mask_prior_depth=0,
         refiner_channels=0,
-        adversarial_weight=0,
         variety=0,
         kl_cyclic=True,
         learning_rate=1e-3,
@@ -138,10 +150,12 @@ NAMED = {
         mask_latent=8,
         mask_width=16,
         mask_channels=4,
+        masks_every=1,
         mask_prior_depth=1,
         mask_prior_width=16,
         mask_steps=2,
         refiner_channels=4,
+        discriminator_channels=4,
         kl_ramp=10,
         learning_rate=5e-3,
         batch_size=16,

@@ -36,9 +36,7 @@ class Stages(Generator):
         self.label_map_vae = LabelMapVAE(taxonomy, settings, name="label_map_vae") if self.draws_masks else None
         self.canvas = None
         if self.draws_masks and settings.refiner_channels:
-            counts = len(taxonomy), len(part_names(taxonomy))
-            weights = settings.adversarial_weight, settings.contact_weight
-            self.canvas = CanvasStage(*counts, settings.refiner_channels, *weights)
+            self.canvas = CanvasStage(len(taxonomy), len(part_names(taxonomy)), settings)
         names = [term.name for vae in (self.box_vae, self.label_map_vae) if vae for term in vae.terms]
         self.track(dict.fromkeys([*names, *(self.canvas.term_names if self.canvas else ())]))
 
@@ -46,8 +44,7 @@ class Stages(Generator):
         stages = [vae.objective(batch, step) for vae in (self.box_vae, self.label_map_vae) if vae]
         if self.canvas and self.label_map_vae:
             some = every_nth_group({**batch, "keys": self.keys_at(batch, step)}, self.settings.canvas_every)
-            stages.append(self.canvas.objective(some, self.label_map_vae, training=step is not None))
-        # The stages share no weights and no gradients, so their sum trains each as it would train alone.
+            stages.append(self.canvas.objective(some, self.box_vae, self.label_map_vae, training=step is not None))
         terms = {name: value for stage in stages for name, value in stage.items()}
         return {**terms, "loss": sum(stage["loss"] for stage in stages)}
 

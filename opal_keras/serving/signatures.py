@@ -14,9 +14,9 @@ from opal_keras.layers.packing import Packing
 from opal_keras.models import OpalNet
 from opal_keras.models.engine import Tensors
 from opal_keras.models.generator import Generator
+from opal_keras.models.part_lists import cannot_add
 from opal_keras.serving.layouts import order_with_new_parts, read_layouts, write_layouts
 from opal_keras.serving.requests import Vocabulary, error_if, first_error, first_in_row, seed_keys
-from opal_keras.taxonomy import SOME
 
 _CHUNK = 32  # objects computed together: enough to hide the cost of launching ops, and memory stays bounded
 _ADDING_TEMPERATURE = inspect.signature(OpalNet.add_parts).parameters["temperature"].default
@@ -96,9 +96,9 @@ class _Signatures:
         objects = self._read(self._objects(category, seed, _ADDING_TEMPERATURE), names, boxes, masks_bytes)
         index, known, have = objects["category"], objects["present"], objects["counts"]
         request, error = self.vocabulary.request(index, parts, may_be_empty=False)
-        full = (have == tf.gather(self.vocabulary.capacity, index)) | ((request != SOME) & (request <= have))
+        full = cannot_add(request, have, tf.gather(self.vocabulary.capacity, index))
         words = "This object already has ", tf.as_string(have), " of '", tf.gather(self.vocabulary.parts, index), "'."
-        error = first_error(objects["error"], error, first_in_row(error_if((request != 0) & full, *words)))
+        error = first_error(objects["error"], error, first_in_row(error_if(full, *words)))
         request = tf.where((error == "")[:, None], request, 0)
         present = self.model.part_lists.grow(index, known, request, objects["keys"])
         order = order_with_new_parts(known, objects["order"], present)

@@ -1,6 +1,7 @@
 """Which objects a run trains on, in what batches, and for how long."""
 
 import math
+import os
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,7 +18,7 @@ OBJECTS_SEEN, AT_OBJECTS = 900_000, 2_000  # the default length, for a training 
 MIN_PASSES = 10
 _BALANCE = 0.3  # 1 would give all categories equal time, and the small ones would be learned by heart
 _ACCELERATOR_SETTINGS = {"batch_size": 256, "canvas_every": 1, "masks_every": 1}
-_ACCELERATOR_WORKERS = 4
+_ACCELERATOR_WORKERS = min(os.cpu_count() or 1, 8)
 _STEPS_ON_CPU, _STEPS_ON_ACCELERATOR = 64, 256  # at least, in an epoch: validating and saving then cost little
 _MIN_VALIDATED = 256  # fewer objects are validated several times, each with other noise
 

@@ -46,4 +46,4 @@ def test_adversarial_losses():
     right, undecided = np.ones((1, 2, 2), "float32"), np.zeros((1, 2, 2), "float32")
     assert float(losses.discriminator_loss(right, -right)[0]) == 0
     assert float(losses.discriminator_loss(undecided, undecided)[0]) == 1
-    assert float(losses.generator_loss(-right)[0]) == 4
+    assert [float(losses.generator_loss(scores)[0]) for scores in (-right, undecided, right)] == [1, 0, 1]

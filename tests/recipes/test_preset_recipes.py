@@ -4,6 +4,7 @@ import runpy
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -30,12 +31,16 @@ def table(output):
     return {name: cells for name, *cells in rows}
 
 
-def test_train_preset_keeps_the_weights_and_changes_the_pace(folder, tmp_path):
-    start = opal.OpalNet(drawn.dataset().taxonomy, {"base": "tiny", "refiner_channels": 0, "box_prior_depth": 0})
+def test_train_preset_averages_an_adversarial_run_with_its_start(folder, tmp_path):
+    start = opal.OpalNet(drawn.dataset().taxonomy, {"base": "tiny", "mask_prior_depth": 0, "box_prior_depth": 0})
     start.save(tmp_path / "start.keras")
-    run("train_preset", tmp_path / "start.keras", folder, "--minutes", 0.01, "--out", tmp_path / "more.keras")
-    model = opal.load_model(tmp_path / "more.keras")
-    assert (model.settings.masks_every, model.settings.box_width) == (2, start.settings.box_width)
+    options = "--runs", 1, "--minutes", 0.01, "--batch-size", 8, "--share", 0.25, "--out", tmp_path / "mean.keras"
+    run("train_preset", tmp_path / "start.keras", folder, *options)
+    model, sharpened = (opal.load_model(tmp_path / name) for name in ("mean.keras", "mean.1.keras"))
+    assert model.settings == start.settings and sharpened.canvas.judges and not model.canvas.judges
+    before, after, mean = (each.canvas.refiner.out.get_weights()[0] for each in (start, sharpened, model))
+    assert not np.allclose(before, after, atol=1e-4)
+    np.testing.assert_allclose(mean, 0.75 * before + 0.25 * after, rtol=1e-3, atol=1e-6)
     assert len(model.trained_on) == len(opal.load_dataset(folder).split()[0])
 
 

@@ -1,0 +1,70 @@
+"""The two judges of adversarial training. Each takes rows of `[64 * 64]` labels, and scores real objects high."""
+
+from typing import Any
+
+from keras import ops
+
+from opal_keras.layers import composition, geometry
+from opal_keras.layers.basic import Block, Conv, Embedding, Linear, Tensor, leak, serializable, to_patches
+from opal_keras.layers.parts import PartFeatures, Parts
+from opal_keras.layers.refiner import CANVAS
+
+_COLOURS = 8
+_VIEW, _VIEW_GROWTH, _VIEW_MARGIN = 32, 1.1, 0.08
+
+
+@serializable
+class CanvasDiscriminator(Block):
+    """Judges the composed canvas, at three scales: `[B, 4, 4]` scores."""
+
+    def __init__(self, categories: int, names: int, channels: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        widths = channels, channels * 3 // 2, channels * 2
+        self.colour = Embedding(names, _COLOURS - 1, of="name", deviation=1.0)
+        self.category, self.warp = Embedding(categories, channels, deviation=0.2), Linear(1, channels, 0.2)
+        self.first = Conv(4 * _COLOURS, channels, 1.5)
+        self.down = [Linear(4 * widths[level], widths[level + 1], 1.3) for level in range(2)]
+        self.hidden = [Conv(width, width, 0.8) for width in widths]
+        self.out = [Linear(width, 1, 0.3) for width in widths]
+
+    def score(self, labels: Tensor, parts: Parts) -> Tensor:
+        colours = ops.pad(self.colour(parts.name), ((0, 0), (1, 0)), constant_values=1.0)
+        canvas = ops.transpose(
+            ops.reshape(parts.collect(colours, labels), (-1, _COLOURS, CANVAS, CANVAS)), (0, 2, 3, 1)
+        )
+        told = self.category(parts.objects["category"]) + self.warp(parts.objects["warp"][:, None])
+        x, scores = self.first(to_patches(canvas, 2)) + told[:, None, None], 0.0
+        for level, (hidden, out) in enumerate(zip(self.hidden, self.out, strict=True)):
+            x = leak(self.down[level - 1](to_patches(x, 2)) if level else x)
+            x = x + leak(hidden(x))
+            scores += ops.mean(to_patches(out(x), x.shape[1] // 4), axis=-1)
+        return scores
+
+
+@serializable
+class PartDiscriminator(Block):
+    """Judges each part in its own box, beside the silhouette of the others: `[rows, 1]` scores.
+
+    On the canvas a small part is a few pixels among thousands. Here it counts as much as a large one.
+    """
+
+    def __init__(self, categories: int, names: int, channels: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        wide, wider = 2 * channels, 4 * channels
+        self.part, self.warp = PartFeatures(categories, names, channels), Linear(1, channels, 0.2)
+        self.first, self.to_eight = Conv(8, channels, 1.5), Linear(wider, wide, 1.3)
+        self.hidden, self.outline = Conv(wide, wide, 0.8), Linear(wide, 1, 0.3)
+        self.to_four, self.join = Linear(4 * wide, wider, 1.3), Linear(16 * wider, wider, 1.3)
+        self.whole = Linear(wider, 1, 0.3)
+
+    def score(self, labels: Tensor, parts: Parts) -> Tensor:
+        others = ops.minimum(parts.mix(parts.together, labels), 1) - labels
+        sides = geometry.sides(parts.boxes) * _VIEW_GROWTH + _VIEW_MARGIN
+        around = geometry.from_centres(geometry.centres(parts.boxes), sides)
+        views = [composition.crop(ops.reshape(x, (-1, CANVAS, CANVAS)), around, _VIEW) for x in (labels, others)]
+        told = 0.3 * self.part.of(parts) + self.warp(parts.warp[:, None])
+        x = leak(self.first(to_patches(2 * ops.stack(views, -1) - 1, 2)) + told[:, None, None])
+        x = leak(self.to_eight(to_patches(x, 2)))
+        x = x + leak(self.hidden(x))
+        coarse = ops.reshape(leak(self.to_four(to_patches(x, 2))), (-1, self.join.inputs))
+        return ops.mean(self.outline(x), axis=(1, 2)) + self.whole(leak(self.join(coarse)))

@@ -1,0 +1,88 @@
+"""The network that sees a whole object on one canvas.
+
+Each part enters the canvas as a learned colour and is answered through a learned query, so the network has no channel
+for each slot, and suits any taxonomy.
+"""
+
+from typing import Any
+
+from keras import ops
+
+from opal_keras.layers import composition, noise
+from opal_keras.layers.basic import (
+    Block,
+    Conv,
+    Embedding,
+    Linear,
+    Tensor,
+    from_patches,
+    leak,
+    serializable,
+    to_patches,
+)
+from opal_keras.layers.parts import Parts
+from opal_keras.painting import MASK_SIZE
+
+CANVAS = 64
+_COLOURS, _PATCH, _NOISE, _NOISE_STREAM = 6, 4, 4, 20
+_CELLS = CANVAS // _PATCH
+_MAX_LOGIT = 6.0
+
+
+@serializable
+class CanvasReader(Block):
+    """Rows of `[64 * 64]` coverage -> `[B, 16, 16, channels]`, told the object's category and warp."""
+
+    def __init__(self, categories: int, names: int, channels: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.colour = Embedding(names, _COLOURS - 1, of="name", deviation=1.0)
+        self.patches = Linear(_COLOURS * _PATCH**2, channels, 1.5)
+        self.category, self.warp = Embedding(categories, channels, deviation=0.1), Linear(1, channels, 0.1)
+
+    def read(self, coverage: Tensor, parts: Parts) -> Tensor:
+        """The first colour is the silhouette."""
+        canvas = parts.collect(ops.pad(self.colour(parts.name), ((0, 0), (1, 0)), constant_values=1.0), coverage)
+        canvas = ops.reshape(canvas, (-1, _COLOURS, _CELLS, _PATCH, _CELLS, _PATCH))
+        patches = ops.reshape(ops.transpose(canvas, (0, 2, 4, 1, 3, 5)), (-1, _CELLS, _CELLS, self.patches.inputs))
+        told = self.category(parts.objects["category"]) + self.warp(parts.objects["warp"][:, None])
+        return self.patches(patches) + told[:, None, None]
+
+
+@serializable
+class Refiner(Block):
+    """A small U-Net over the composed canvas. It corrects every part's mask so that joints meet and outlines live."""
+
+    def __init__(self, categories: int, names: int, channels: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        wide = channels * 3 // 2
+        self.reader, self.noise = CanvasReader(categories, names, channels), Linear(_NOISE, channels, 0.5)
+        self.before, self.down = Conv(channels, channels), Linear(4 * channels, wide)
+        self.middle = [Conv(wide, wide), Conv(wide, wide)]
+        self.up, self.after = Linear(wide, 4 * channels, 0.5), Conv(channels, channels)
+        self.out = Linear(channels, _COLOURS * _PATCH**2, 0.05)
+        self.query = Embedding(names, _COLOURS - 1, of="name", deviation=1.0)
+
+    def refine(self, fields: Tensor, parts: Parts, fixed: tuple[Tensor, Tensor] | None = None) -> tuple[Tensor, Tensor]:
+        """The decoder's fields -> `[rows, 64, 64]` mask logits, and the coverage that the network saw.
+
+        `fixed` is `[rows]` flags and `[rows, 64, 64]` masks that the canvas shows instead of those rows' fields.
+        """
+        fields = _MAX_LOGIT * ops.tanh(fields / _MAX_LOGIT)
+        masks = ops.sigmoid(fields)
+        if fixed is not None:
+            shrunk = ops.mean(to_patches(fixed[1][..., None], MASK_SIZE // fields.shape[-1]), axis=-1)
+            masks = ops.where(fixed[0][:, None, None] > 0, shrunk, masks)
+        coverage = ops.reshape(composition.place(masks, parts.boxes, CANVAS), (-1, CANVAS**2))
+        grain = noise.uniform(parts.objects["keys"], _NOISE_STREAM, (_CELLS, _CELLS, _NOISE)) - 0.5
+        x = self.reader.read(coverage, parts) + self.noise(grain)
+        x = x + self.before(leak(x))
+        low = self.down(to_patches(leak(x), 2))
+        for conv in self.middle:
+            low = low + conv(leak(low))
+        x = x + from_patches(self.up(leak(low)), 2)
+        x = x + self.after(leak(x))
+        answer = ops.reshape(self.out(leak(x)), (-1, _CELLS, _CELLS, _COLOURS, _PATCH, _PATCH))
+        answer = ops.reshape(ops.transpose(answer, (0, 3, 1, 4, 2, 5)), (-1, _COLOURS, CANVAS**2))
+        queries = ops.pad(self.query(parts.name), ((0, 0), (1, 0)), constant_values=1.0)
+        correction = ops.reshape(parts.look_up(queries, answer), (-1, CANVAS, CANVAS))
+        return composition.enlarge(fields, MASK_SIZE) + composition.crop(correction, parts.boxes, MASK_SIZE), coverage
