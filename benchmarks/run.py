@@ -8,7 +8,6 @@ and peak memory are printed. Ratios are to the baseline's faster backend in this
 
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -22,14 +21,13 @@ PARTS = ("model", "start", "commands", "serving", "evaluation", "loading")
 BACKENDS = ("tensorflow", "jax")
 
 
-def run(backend: str, *arguments: object) -> tuple[str, float, float]:
+def run(backend: str, *arguments: object, **variables: str) -> tuple[str, float, float]:
     """The output, seconds and peak megabytes of a Python process."""
     command = [sys.executable, *map(str, arguments)]
+    variables = os.environ | {"KERAS_BACKEND": backend, **variables}
     with tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
-        process = subprocess.Popen(
-            command, env=os.environ | {"KERAS_BACKEND": backend}, stdout=subprocess.PIPE, stderr=errors, text=True
-        )
+        process = subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, stderr=errors, text=True)
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
         if status:
@@ -55,16 +53,25 @@ def time_models(baseline: Path, sources: list[object], backends: tuple[str, ...]
             click.echo(f"\n## {Path(str(source)).name} on {backend}: {ratios}, peak {megabytes:,.0f} MB\n{figures}")
 
 
-def time_start(backend: str) -> None:
-    def median(*arguments: object) -> float:
-        return statistics.median(run(backend, *arguments)[1] for _ in range(3))
-
-    with tempfile.TemporaryDirectory() as out:
-        generate = median("-m", "opal_keras", "generate", "horse", "--count", 16, "--out", out, "--overwrite")
-    click.echo(
-        f"\n## Start on {backend}\nopal --help {median('-m', 'opal_keras', '--help'):.2f} s, "
-        f"import keras {median('-c', 'import keras'):.1f} s, opal generate of 16 objects {generate:.1f} s"
-    )
+def time_start(backend: str, furniture: Path) -> None:
+    """Each command at a small size, where starting up is most of it. The first round has empty caches."""
+    with tempfile.TemporaryDirectory() as folder:
+        out = "--out", Path(folder, "out"), "--overwrite"
+        commands = {
+            "--help": (),
+            "generate": ("horse", "--count", 16, "--out", folder, "--overwrite"),
+            "edit": (Path(folder, "horse", "0000.json"), "--scale", "body=1.2", *out),
+            "inspect": (furniture,),
+            "train": (furniture, "--epochs", 1, "--out", Path(folder, "model.keras"), "--overwrite"),
+            "export": ("--out", Path(folder, "served")),
+        }
+        programs = {"import keras": ("-c", "import keras")}
+        programs |= {f"opal {name}": ("-m", "opal_keras", name, *rest) for name, rest in commands.items()}
+        click.echo(f"\n## Start on {backend}")
+        for name, arguments in programs.items():
+            _, first, megabytes = run(backend, *arguments, OPAL_CACHE=folder)
+            again = f", then {run(backend, *arguments, OPAL_CACHE=folder)[1]:.2f} s" if first < 15 else ""
+            click.echo(f"{name}: {first:.2f} s{again}, peak {megabytes:,.0f} MB")
 
 
 @click.command(help=__doc__)
@@ -83,7 +90,7 @@ def main(
         time_models(baseline, paths, backends, ["--config", config, "--count", str(count)])
     for backend in backends:
         if "start" in parts:
-            time_start(backend)
+            time_start(backend, data / "furniture.json")
         if "commands" in parts:
             show(backend, "studio.py", "--category", "person", "--size", 128)
     if "serving" in parts and "tensorflow" in backends:

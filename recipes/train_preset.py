@@ -22,12 +22,10 @@ from opal_keras.models import Settings
 from opal_keras.staging import staged
 from opal_keras.training.plan import training_splits
 
-ADVERSARIAL = {
-    "adversarial_weight": 0.15,
-    "learning_rate": 6e-4,
-    "contact_weight": 3e-3,
-    "kl_ramp": 1,
-    "canvas_every": 1,
+SHARED = {"learning_rate": 7e-4, "weight_decay": 0.05, "kl_ramp": 1, "canvas_every": 1}
+RUNS = {
+    "real-boxes": {"adversarial_weight": 0.1},
+    "drawn-boxes": {"adversarial_weight": 0.2, "judge_drawn_boxes": True},
 }
 
 
@@ -56,25 +54,23 @@ def save_small(model: opal.OpalNet, path: Path) -> None:
 @click.command(help=__doc__)
 @click.argument("start", type=click.Path(exists=True))
 @click.argument("sources", nargs=-1, required=True, type=click.Path(exists=True))
-@click.option("--runs", default=3, help="Adversarial runs, each saved beside --out.")
+@click.option("--only", type=click.Choice(list(RUNS)), multiple=True, default=list(RUNS), help="The runs to make.")
 @click.option("--minutes", default=1.0, help="Of each run.")
 @click.option("--batch-size", default=128)
-@click.option("--share", default=0.65, help="The runs' share in the mean.")
-@click.option("--out", type=click.Path(path_type=Path), required=True)
-def main(start: str, sources: tuple[str, ...], runs: int, share: float, out: Path, **length: float) -> None:
+@click.option("--out", type=click.Path(path_type=Path), required=True, help="Each run is saved beside it.")
+def main(start: str, sources: tuple[str, ...], only: tuple[str, ...], out: Path, **length: float) -> None:
     first = opal.load_model(start)
     train, validation = training_splits(opal.load_dataset(*sources, taxonomy=first.taxonomy))
-    before = [weight.numpy() for weight in generating_weights(first)]
-    mean = [(1 - share) * value for value in before]
-    for seed in range(1, runs + 1):
-        path = out.with_suffix(f".{seed}.keras")
+    members = [[weight.numpy() for weight in generating_weights(first)]]
+    for seed, name in enumerate(only, 1):
+        path = out.with_suffix(f".{name}.keras")
         if not path.exists():
             keras.utils.set_random_seed(seed)
-            model = with_weights(first, replace(first.settings, **ADVERSARIAL), before)
+            model = with_weights(first, replace(first.settings, **SHARED, **RUNS[name]), members[0])
             training.train(model, train, validation, out=path, seed=seed, **length)
         model = opal.load_model(path)
-        for total, weight in zip(mean, generating_weights(model), strict=True):
-            total += share / runs * weight.numpy()
+        members.append([weight.numpy() for weight in generating_weights(model)])
+    mean = [np.mean(values, axis=0) for values in zip(*members, strict=True)]
     save_small(with_weights(model, first.settings, mean), out)
 
 

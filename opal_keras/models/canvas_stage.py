@@ -19,7 +19,7 @@ from opal_keras.models.settings import Settings
 from opal_keras.models.trainable import per_object
 
 _ROLE_STREAM = 21
-_NEW_SHARES = 0.6, 0.3  # of the objects: those with new masks, and those with new boxes as well
+_NEW_SHARE = 0.6  # of the objects, when there are discriminators
 _ANCHOR = 0.05  # how firmly new masks are held to what the LabelMapVAE drew
 _REPAIR_STRENGTH = 0.6  # at most, for an object that the refiner should restore
 _SOFTEN = 0.01
@@ -32,9 +32,9 @@ class CanvasStage(Block):
     """The refiner, and the discriminators that may train it.
 
     The refiner learns to restore real objects from the LabelMapVAE's disturbed copies of them, and to keep their parts
-    touching. With discriminators, some objects get new masks instead, and some of those new boxes too, as in
-    generation. Only these are judged: outlines made rough enough for the smooth copies are too rough for them. The
-    stage then trains the mask decoder as well.
+    touching. With discriminators, some objects get new masks instead, as in generation. Only these are judged:
+    outlines made rough enough for the smooth copies are too rough for them. The stage then trains the mask decoder as
+    well.
     """
 
     def __init__(self, categories: int, names: int, settings: Settings, **kwargs: Any) -> None:
@@ -55,11 +55,11 @@ class CanvasStage(Block):
         parts = real_parts = masks_from.parts_of(batch)
         masks, rows = mask_rows(batch["masks"]), parts.valid * parts.spread(batch["has_masks"])
         role, strength = ops.unstack(noise.uniform(batch["keys"], _ROLE_STREAM, (2,)), axis=1)
-        new_masks, new_boxes = (ops.cast(role < share * bool(self.judges), "float32") for share in _NEW_SHARES)
-        if self.judges:
+        new_masks, in_real_boxes = ops.cast(role < _NEW_SHARE * bool(self.judges), "float32"), rows
+        if self.judges and self.settings.judge_drawn_boxes:
             boxes = ops.stop_gradient(finish_boxes(boxes_from.sample(batch), batch["present"]))
-            boxes = ops.where(new_boxes[:, None, None] > 0, boxes, batch["boxes"])
-            parts = masks_from.parts_of({**batch, "boxes": boxes})
+            boxes = ops.where(new_masks[:, None, None] > 0, boxes, batch["boxes"])
+            parts, in_real_boxes = masks_from.parts_of({**batch, "boxes": boxes}), rows * parts.spread(1 - new_masks)
         strength = ops.maximum(strength * _REPAIR_STRENGTH, new_masks)[:, None] * ops.ones_like(parts.present)
         code = ops.stop_gradient(masks_from.sample(parts, (masks_from.encode(masks, parts)[0], strength)))
         fields = masks_from.fields(code, parts)
@@ -71,11 +71,11 @@ class CanvasStage(Block):
             target = ops.where(is_new[:, None] > 0, ops.stop_gradient(composition.visible(rough, parts)), real)
         terms = {
             "canvas": per_object(_error(target, shown), rows * (1 - (1 - _ANCHOR) * is_new), batch),
-            "contact": per_object(_lost_contact(real, shown, parts), rows * (1 - parts.spread(new_boxes)), batch),
+            "contact": per_object(_lost_contact(real, shown, parts), in_real_boxes, batch),
         }
         terms["loss"] = terms["canvas"] + self.settings.contact_weight * terms["contact"]
         if self.judges:
-            terms |= self._game(real, real_parts, shown, parts, batch["has_masks"] * new_masks / _NEW_SHARES[0])
+            terms |= self._game(real, real_parts, shown, parts, batch["has_masks"] * new_masks / _NEW_SHARE)
             if training:
                 terms["loss"] += self.settings.adversarial_weight * terms["generator"] + terms["discriminator"]
         return terms

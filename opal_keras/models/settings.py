@@ -40,6 +40,7 @@ class Settings:
         refiner_channels: Width of the network over the composed canvas. 0 leaves it out.
         adversarial_weight, discriminator_channels: Weight of the discriminators' verdict, and their width. Weight 0
             leaves them out. They help a finished model, given a GPU; briefly trained, they make outlines ragged.
+        judge_drawn_boxes: The discriminators judge masks in drawn boxes, rather than in real ones.
         contact_weight: Weight of the refiner's loss for parts that should touch and do not.
         canvas_every: The refiner trains on one group of eight objects in so many, being the costliest stage.
         variety: Categories with few objects are drawn as if bent by the augmentation, this strongly.
@@ -66,6 +67,7 @@ class Settings:
     refiner_channels: int = 32
     adversarial_weight: float = 0.0
     discriminator_channels: int = 48
+    judge_drawn_boxes: bool = False
     contact_weight: float = 2e-3
     canvas_every: int = 8
     variety: float = 1.0

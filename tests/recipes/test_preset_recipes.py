@@ -34,13 +34,13 @@ def table(output):
 def test_train_preset_averages_an_adversarial_run_with_its_start(folder, tmp_path):
     start = opal.OpalNet(drawn.dataset().taxonomy, {"base": "tiny", "mask_prior_depth": 0, "box_prior_depth": 0})
     start.save(tmp_path / "start.keras")
-    options = "--runs", 1, "--minutes", 0.01, "--batch-size", 8, "--share", 0.25, "--out", tmp_path / "mean.keras"
+    options = "--only", "drawn-boxes", "--minutes", 0.01, "--batch-size", 8, "--out", tmp_path / "mean.keras"
     run("train_preset", tmp_path / "start.keras", folder, *options)
-    model, sharpened = (opal.load_model(tmp_path / name) for name in ("mean.keras", "mean.1.keras"))
+    model, sharpened = (opal.load_model(tmp_path / name) for name in ("mean.keras", "mean.drawn-boxes.keras"))
     assert model.settings == start.settings and sharpened.canvas.judges and not model.canvas.judges
     before, after, mean = (each.canvas.refiner.out.get_weights()[0] for each in (start, sharpened, model))
     assert not np.allclose(before, after, atol=1e-4)
-    np.testing.assert_allclose(mean, 0.75 * before + 0.25 * after, rtol=1e-3, atol=1e-6)
+    np.testing.assert_allclose(mean, (before + after) / 2, rtol=1e-3, atol=1e-6)
     assert len(model.trained_on) == len(opal.load_dataset(folder).split()[0])
 
 
