@@ -2,8 +2,8 @@
 
     python recipes/ablate.py label-maps car.json [--model FILE] [--seconds 90]
 
-The stages share no weights, so one can be left out of a trained model. The discriminator and the contact loss act only
-in training, so for those a new refiner is trained with and without them, each for `--seconds`.
+The stages share no weights, so one can be left out of a trained model. The contact loss acts only in training, so a
+new refiner is trained with and without it, each for `--seconds`.
 """
 
 from dataclasses import replace
@@ -27,7 +27,6 @@ LEFT_OUT = {
 }
 RETRAINED = {
     "a new refiner": {},
-    "a new refiner, no discriminator": {"adversarial_weight": 0},
     "a new refiner, no contact loss": {"contact_weight": 0},
 }
 
