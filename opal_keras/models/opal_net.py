@@ -19,6 +19,7 @@ from opal_keras.models.transfer import copy_weights
 from opal_keras.taxonomy import PartList, Taxonomy
 
 MAX_STEPS = 1000
+_ADAPTING_RATE = 4e-4  # at its first rate, a trained model learns a few hundred objects by heart in minutes
 
 
 @serializable
@@ -44,7 +45,9 @@ class OpalNet(Scoring):
 
     def adapt(self, taxonomy: Taxonomy) -> "OpalNet":
         """A model for other categories and parts that starts from this one's weights. Compile it and `fit`."""
-        model = OpalNet(taxonomy, self.settings)
+        model = OpalNet(
+            taxonomy, replace(self.settings, learning_rate=min(self.settings.learning_rate, _ADAPTING_RATE))
+        )
         copy_weights(self, model)
         model.trained_on = self.trained_on
         return model
