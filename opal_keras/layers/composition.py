@@ -12,7 +12,7 @@ from opal_keras.layers.basic import Tensor
 from opal_keras.layers.gumbel_softmax import with_gradient_of
 from opal_keras.layers.packing import Packing
 
-_POSITIONS = 2048  # at which `crop` can read a canvas, along each axis
+_STEPS = 512  # in `crop`'s table of weights
 
 
 def _pixel_centres(count: int) -> np.ndarray:
@@ -45,10 +45,12 @@ def place(masks: Tensor, boxes: Tensor, size: int) -> Tensor:
 def crop(canvases: Tensor, boxes: Tensor, size: int) -> Tensor:
     """The other way: smoothly read `[n, c, c]` canvases inside `[n, 4]` boxes, as `[n, size, size]`."""
     positions = (boxes[:, :2, None] + geometry.sides(boxes)[..., None] * _pixel_centres(size) + 1) / 2
-    # Working the weights out would cost more than using them, so they are looked up.
-    table = _spline(_pixel_centres(_POSITIONS), canvases.shape[-1])
-    nearest = ops.cast(ops.clip(positions * _POSITIONS, 0, _POSITIONS - 1), "int32")
-    return _resample(canvases, ops.take(table, nearest, axis=0))
+    # Working the weights out would cost more than using them, so they are interpolated from a table. Taking the nearest
+    # entry would let a box's rounding, which differs between Python and a server, make the mask jump.
+    table, steps = _spline(np.linspace(0, 1, _STEPS + 1), canvases.shape[-1]), ops.clip(positions, 0, 1) * _STEPS
+    index = ops.minimum(ops.cast(steps, "int32"), _STEPS - 1)
+    start, slope = (ops.take(rows, index, axis=0) for rows in (table, np.diff(table, axis=0)))
+    return _resample(canvases, start + slope * (steps - ops.cast(index, "float32"))[..., None])
 
 
 def enlarge(fields: Tensor, size: int) -> Tensor:

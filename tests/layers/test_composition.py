@@ -51,7 +51,7 @@ def test_touching_finds_the_joints():
 def test_crop_reads_the_canvas_under_the_box():
     ramp = np.tile((np.arange(64, dtype="float32") + 0.5) / 32 - 1, (1, 64, 1))
     cropped = composition.crop(ramp, np.array([[-0.5, 0.0, 0.3, 0.5]], "float32"), 4)
-    np.testing.assert_allclose(cropped[0], np.tile([-0.4, -0.2, 0.0, 0.2], (4, 1)), atol=1e-3)
+    np.testing.assert_allclose(cropped[0], np.tile([-0.4, -0.2, 0.0, 0.2], (4, 1)), atol=1e-5)
 
 
 def test_placing_passes_gradients_to_the_box():

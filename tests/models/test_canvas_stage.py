@@ -1,5 +1,3 @@
-from functools import cache
-
 import keras
 import numpy as np
 import pytest
@@ -13,15 +11,11 @@ pytestmark = pytest.mark.keras
 NO_FLOWS = {"base": "tiny", "box_prior_depth": 0, "mask_prior_depth": 0}
 
 
-@cache
-def batch():
-    return {name: ops.convert_to_tensor(array) for name, array in drawn.dataset().batches(8)[0].items()}
-
-
 def moved_by(term, adversarial_weight):
     """The networks that a term of the stage sends gradients to."""
     keras.utils.set_random_seed(0)
     model = opal.OpalNet(drawn.dataset().taxonomy, NO_FLOWS | {"adversarial_weight": adversarial_weight})
+    batch = {name: ops.convert_to_tensor(array) for name, array in drawn.dataset().batches(8)[0].items()}
     stage, masks = model.canvas, model.label_map_vae
     networks = {"encoder": masks.encoder, "decoder": masks.decoder, "refiner": stage.refiner}
     networks |= dict(zip(("canvas judge", "part judge"), stage.judges, strict=False))
@@ -29,7 +23,7 @@ def moved_by(term, adversarial_weight):
     def value(scales):
         scaled = [(w, w.value * scales[i]) for i, network in enumerate(networks.values()) for w in network.weights]
         with keras.StatelessScope(scaled):
-            return stage.objective(batch(), model.box_vae, masks, training=True)[term]
+            return stage.objective(batch, model.box_vae, masks, training=True)[term]
 
     slopes = np.asarray(gradient(value, np.ones(len(networks), "float32")))
     return {name for name, slope in zip(networks, slopes, strict=True) if slope}
