@@ -3,16 +3,19 @@
 import ctypes
 import platform
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # from glibc's malloc.h
 _KEPT_BYTES = 256 << 20
+_THREAD_HEAP_BYTES = 64 << 20
 
 
 def keep_freed_memory() -> None:
     """On glibc, reuse freed blocks of up to 256 MB.
 
     A step on the CPU frees tens of megabytes, which glibc would unmap and the next step fault back in, page by page.
-    That takes about a quarter of the time. Only the main arena keeps such blocks, so new threads share it.
+    That takes about a quarter of the time. Other threads than the main one keep their heaps only if the padding is as
+    large as a heap. Making them share the main thread's instead fragments it, and costs as much again.
     """
     if platform.libc_ver()[0] == "glibc":
-        for option, value in ((_TRIM_THRESHOLD, _KEPT_BYTES), (_MMAP_THRESHOLD, _KEPT_BYTES), (_ARENA_MAX, 1)):
+        options = {_TRIM_THRESHOLD: _KEPT_BYTES, _MMAP_THRESHOLD: _KEPT_BYTES, _TOP_PAD: _THREAD_HEAP_BYTES}
+        for option, value in options.items():
             ctypes.CDLL(None).mallopt(option, value)
