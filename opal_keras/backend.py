@@ -1,5 +1,6 @@
 """Start Keras for a command: on the right backend, and without the backend's chatter."""
 
+import gc
 import importlib.util
 import logging
 import os
@@ -48,10 +49,22 @@ def choose_backend(prefer: str | None = None) -> str:
 def _import_keras(backend: str) -> None:
     # When Keras first saves anything it imports TensorFlow if it can, and remembers if it cannot. On JAX that would
     # cost seconds and 500 MB for nothing, so it is made to look while TensorFlow is hidden.
-    with without_tensorflow() if backend == "jax" and "tensorflow" not in sys.modules else nullcontext():
+    hidden = without_tensorflow() if backend == "jax" and "tensorflow" not in sys.modules else nullcontext()
+    with hidden, _uncollected():
         import keras
 
         keras.saving.serialize_keras_object(keras.initializers.Zeros())
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Never search what is made in here for garbage. A backend's million objects all stay, and it takes a second."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

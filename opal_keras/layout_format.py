@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from zlib_ng import zlib_ng
 
 from opal_keras.errors import OpalError
 from opal_keras.painting import MASK_SIZE
@@ -59,4 +60,5 @@ def _decode_part(entry: Any) -> PartFields:
 
 
 def _encode_mask(mask: np.ndarray) -> str:
-    return base64.b64encode(zlib.compress(mask.tobytes(), 1)).decode()
+    # With the standard library's zlib, this would be most of the work of writing an object.
+    return base64.b64encode(zlib_ng.compress(mask.tobytes(), 1)).decode()
