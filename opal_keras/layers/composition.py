@@ -4,6 +4,8 @@ Scaling a picture is two small matrix products, one for each axis. `opal_keras.p
 the host.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from keras import ops
 
@@ -12,7 +14,7 @@ from opal_keras.layers.basic import Tensor
 from opal_keras.layers.gumbel_softmax import with_gradient_of
 from opal_keras.layers.packing import Packing
 
-_STEPS = 512  # in `crop`'s table of weights
+_STEPS = 512  # in the table of spline weights
 
 
 def _pixel_centres(count: int) -> np.ndarray:
@@ -31,26 +33,33 @@ def _spline(positions: np.ndarray, count: int) -> np.ndarray:
     return (weights / weights.sum(axis=1, keepdims=True)).astype("float32")
 
 
-def _resample(pictures: Tensor, weights: Tensor) -> Tensor:
-    """`[n, a, a]` pictures through `[n, 2, b, a]` weights for x and y: `[n, b, b]`."""
-    return ops.einsum("nyb,nxb->nyx", ops.matmul(weights[:, 1], pictures), weights[:, 0])
+def _tabled_spline(positions: Tensor, count: int) -> Tensor:
+    """`_spline` for tensors. Working the weights out would cost more than using them, so they come from a table.
+
+    Taking the nearest entry would let a box's rounding, which differs between Python and a server, make a mask jump.
+    """
+    table, steps = _spline(np.linspace(0, 1, _STEPS + 1), count), ops.clip(positions, 0, 1) * _STEPS
+    index = ops.minimum(ops.cast(steps, "int32"), _STEPS - 1)
+    start, slope = (ops.take(rows, index, axis=0) for rows in (table, np.diff(table, axis=0)))
+    return start + slope * (steps - ops.cast(index, "float32"))[..., None]
+
+
+def _resample(pictures: Tensor, positions: Tensor, weigh: Callable[[Tensor, int], Tensor]) -> Tensor:
+    """Read `[n, a, a]` pictures at `[n, 2, b]` positions along x and y: `[n, b, b]`."""
+    across, down = (weigh(positions[:, axis], pictures.shape[-1]) for axis in range(2))
+    return ops.matmul(ops.matmul(down, pictures), ops.swapaxes(across, 1, 2))
 
 
 def place(masks: Tensor, boxes: Tensor, size: int) -> Tensor:
     """Scale `[n, m, m]` masks into `[n, 4]` boxes on a canvas that spans [-1, 1]: `[n, size, size]`."""
     positions = (2 * _pixel_centres(size) - 1 - boxes[:, :2, None]) / geometry.sides(boxes)[..., None]
-    return _resample(masks, _bilinear(positions, masks.shape[-1]))
+    return _resample(masks, positions, _bilinear)
 
 
 def crop(canvases: Tensor, boxes: Tensor, size: int) -> Tensor:
     """The other way: smoothly read `[n, c, c]` canvases inside `[n, 4]` boxes, as `[n, size, size]`."""
     positions = (boxes[:, :2, None] + geometry.sides(boxes)[..., None] * _pixel_centres(size) + 1) / 2
-    # Working the weights out would cost more than using them, so they are interpolated from a table. Taking the nearest
-    # entry would let a box's rounding, which differs between Python and a server, make the mask jump.
-    table, steps = _spline(np.linspace(0, 1, _STEPS + 1), canvases.shape[-1]), ops.clip(positions, 0, 1) * _STEPS
-    index = ops.minimum(ops.cast(steps, "int32"), _STEPS - 1)
-    start, slope = (ops.take(rows, index, axis=0) for rows in (table, np.diff(table, axis=0)))
-    return _resample(canvases, start + slope * (steps - ops.cast(index, "float32"))[..., None])
+    return _resample(canvases, positions, _tabled_spline)
 
 
 def enlarge(fields: Tensor, size: int) -> Tensor:

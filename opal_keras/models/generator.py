@@ -23,8 +23,9 @@ from opal_keras.painting import MASK_SIZE
 from opal_keras.taxonomy import Category, PartList, Taxonomy
 
 MAX_COUNT, MAX_TEMPERATURE = 2**31 - 1, 3.0
-_GROUPS_ON_CPU, _GROUPS_ON_ACCELERATOR = 4, 128
-_CALLS_AHEAD = 3
+_ROWS_ON_CPU, _ROWS_ON_ACCELERATOR = 352, 7168  # in a call: enough to hide the cost of launching its operations
+_LEAST_ROWS = 7
+_CALLS_AHEAD, _CALLS_CHOSEN = 4, 8
 _LEAST_PEAK, _FIRM_PEAK = 0.7, 4.0
 
 
@@ -54,11 +55,13 @@ class Generator(Trainable):
         super().__init__(taxonomy, config, **kwargs)
         self.part_lists = PartLists(taxonomy)
         self.draws_masks = any(category.has_masks for category in taxonomy)
-        # Requests of every size run in calls of one shape, so that nothing compiles twice.
-        self._groups = _GROUPS_ON_ACCELERATOR if has_accelerator() else _GROUPS_ON_CPU
         parts = sum(sum(counts) * objects for category in taxonomy for counts, objects in category.part_lists)
         usual = parts / max(sum(category.objects for category in taxonomy), 1)
         self._rows = math.ceil(max(usual, taxonomy.slot_count / GROUP))
+        # Requests of every size run in calls of one shape, so that nothing compiles twice. An object's boxes and canvas
+        # cost as much as several rows, so one with fewer counts as that many.
+        budget = _ROWS_ON_ACCELERATOR if has_accelerator() else _ROWS_ON_CPU
+        self._groups = max(budget // (GROUP * max(self._rows, _LEAST_ROWS)), 1)
 
     def draw(self, objects: Tensors, rows: Tensor, group: int = GROUP) -> Tensors:
         """Draw new objects for `category` `[B]`, `present` `[B, S]`, `temperature` `[B]` and `keys` `[B, 3]`.
@@ -118,20 +121,21 @@ class Generator(Trainable):
     def _calls(self, index: int, request: np.ndarray, count: int, seed: int, temperature: float) -> Iterator[Arrays]:
         """Fill each group in turn with as many objects as its rows hold."""
         size, done = self._groups * GROUP, 0
-        category, requests = np.full(size, index, "int32"), np.tile(request, (size, 1))
-        heat = np.full(size, temperature, "float32")
+        category, heat = np.full(size, index, "int32"), np.full(size, temperature, "float32")
+        asked = {"category": category[:1], "request": request[None], "temperature": heat[:1, None]}
+        keys = chosen = np.zeros(0)
         while done < count:
-            keys = noise.make_keys(seed, done + np.arange(size))
-            asked = {"category": category, "request": requests, "keys": keys, "temperature": heat[:, None]}
-            chosen = self.run("_choose_call", asked)["present"]
-            ends = np.concatenate([[0], np.cumsum(chosen.sum(1))])[: count - done + 1]
-            present, placed_keys, first = np.zeros_like(chosen), np.zeros_like(keys), 0
+            if len(chosen) < size:  # choosing waits its turn among the running calls, so it serves several
+                keys = noise.make_keys(seed, done + np.arange(size * _CALLS_CHOSEN))
+                chosen = self.run("_choose_call", asked | {"keys": keys})["present"]
+            ends = np.concatenate([[0], np.cumsum(chosen[:size].sum(1))])[: count - done + 1]
+            present, placed_keys, first = np.zeros_like(chosen[:size]), np.zeros_like(keys[:size]), 0
             for place in range(0, size, GROUP):
                 taken = min(int(np.searchsorted(ends, ends[first] + GROUP * self._rows, "right")) - 1 - first, GROUP)
                 present[place : place + taken] = chosen[first : first + taken]
                 placed_keys[place : place + taken] = keys[first : first + taken]
                 first += taken
-            done += first
+            done, keys, chosen = done + first, keys[first:], chosen[first:]
             yield {"category": category, "present": present, "keys": placed_keys, "temperature": heat}
 
     def _choose_call(self, inputs: Tensors) -> Tensors:

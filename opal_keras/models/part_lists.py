@@ -38,7 +38,7 @@ class PartLists:
     def choose(self, category: Tensor, request: Tensor, keys: Tensor, temperature: Tensor = 1.0) -> Tensor:
         """`[B, S]` presence: one list is drawn, by its frequency and its likeness to the request, to fill the gaps.
 
-        A `[B, 1]` temperature below 1 favours the frequent lists.
+        A `[B, 1]` temperature below 1 favours the frequent lists. All but `keys` may have one row for the whole batch.
         """
         lists, wanted = ops.cast(ops.take(self.counts, category, axis=0), "int32"), request[:, None]
         against = _MISMATCH * ops.cast((wanted >= 0) & (lists != wanted), "float32")
@@ -47,9 +47,10 @@ class PartLists:
         odds = ops.cumsum(ops.softmax(fit / ops.square(ops.minimum(ops.maximum(temperature, 0.1), 1.0))), axis=1)
         draw = noise.uniform(keys, _STREAM + 256 * category, (1,))
         index = ops.sum(ops.cast(odds < draw * odds[:, -1:], "int32"), axis=1)
-        drawn = ops.sum(lists * ops.one_hot(index, self.counts.shape[1], dtype="int32")[..., None], axis=1)
+        _, length, width = self.counts.shape
+        drawn = ops.cast(ops.take(self.counts.reshape(-1, width), category * length + index, axis=0), "int32")
         counts = ops.where(request == ANY, drawn, ops.where(request == SOME, ops.maximum(drawn, 1), request))
-        by_slot = ops.sum(self._slots(category) * ops.cast(counts, "float32")[:, None], axis=-1)
+        by_slot = ops.matmul(self._slots(category), ops.cast(counts, "float32")[..., None])[..., 0]
         return ops.cast(ops.take(self.slot_ranks, category, axis=0) < by_slot, "float32")
 
     def grow(self, category: Tensor, present: Tensor, request: Tensor, keys: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import opal_keras as opal
+from opal_keras.layers import noise
 from opal_keras.layers.parts import Parts
 from opal_keras.models.slots import Slotted
 from tests import drawn, trained, untrained
@@ -16,6 +17,16 @@ def test_an_object_depends_on_seed_and_number_alone():
     assert trained.model().generate("horse", count=1, seed=3) == many[:1]
     assert trained.model().generate("horse", count=37, seed=3) == many[:37]
     assert len({*many, *trained.model().generate("horse", count=70, seed=4)}) == 140
+
+
+def test_no_object_is_lost_or_repeated_between_calls():
+    """Four legs overflow the groups' rows, so calls take uneven numbers of objects."""
+    model, count = trained.model(), 900
+    index, request = model.taxonomy.index("horse"), model.padded_request(model.taxonomy["horse"], "body,head,tail,leg")
+    each = np.full(count, index, "int32"), np.tile(request, (count, 1)), noise.make_keys(3, np.arange(count))
+    expected = np.asarray(model.part_lists.choose(*each)).sum(1)
+    horses = model.generate("horse", "body,head,tail,leg", count, seed=3)
+    assert [len(horse.parts) for horse in horses] == expected.tolist() and len(set(horses)) == count
 
 
 def test_nothing_is_traced_again_for_a_new_request(monkeypatch):
