@@ -118,10 +118,13 @@ class Batches(keras.utils.PyDataset):
 
         if self.augment is True:
             strength = random.random(len(objects)) * (random.random(len(objects)) > _UNWARPED_SHARE)
-            warp = augmentation.Warp.draw(strength, owner, random)
-            warped = warp.boxes(boxes, self._hulls_of(rows, masks, table.has_masks[objects][owner]))
-            masks = None if masks is None else warp.masks(masks, boxes, warped)
-            boxes, known = augmentation.normalise(warped, owner), _draw_known(owner, rank, counts, random)
+            if (bent := np.flatnonzero(strength[owner])).size:
+                warp, before = augmentation.Warp.draw(strength, owner[bent], random), boxes[bent]
+                own = None if masks is None else masks[bent]
+                boxes[bent] = warp.boxes(before, self._hulls_of(rows[bent], own, table.has_masks[objects][owner[bent]]))
+                if masks is not None and own is not None:
+                    masks[bent] = warp.masks(own, before, boxes[bent])
+            boxes, known = augmentation.normalise(boxes, owner), _draw_known(owner, rank, counts, random)
         elif self.augment:
             boxes = augmentation.jitter(boxes, owner, random)
         if self.augment:

@@ -23,6 +23,7 @@ class Annealing(keras.callbacks.Callback):
         super().__init__()
         self.seconds, self.spent = seconds, spent
         self._started: float | None = None
+        self._compiled = False
 
     @property
     def elapsed(self) -> float:
@@ -33,14 +34,17 @@ class Annealing(keras.callbacks.Callback):
         return self.elapsed / self.seconds if self.seconds else 0.0
 
     def on_train_begin(self, logs: Any = None) -> None:
-        self._started = None
+        self._started, self._compiled = None, False
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         progress = max(epoch / self.params["epochs"], self._time_used())
         share = min(max((1 - progress) / (1 - _HELD), _FLOOR), 1.0)
         self.model.optimizer.learning_rate = self.model.peak_learning_rate * share
 
-    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        self._started = self._started or time.monotonic()
+    # Not at a batch's end: Keras would then wait for each step before it makes the next batch.
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        if self._compiled:
+            self._started = self._started or time.monotonic()
+        self._compiled = True
         if self._time_used() >= 1:
             self.model.stop_training = True

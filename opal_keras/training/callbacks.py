@@ -51,20 +51,12 @@ class Schedule(Annealing):
 class StopOnDivergence(keras.callbacks.Callback):
     """Raise `Diverged` before a later callback can save what went wrong."""
 
-    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        self._epoch = epoch + 1
-
-    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        self._check(logs)
-
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        self._check({**logs, "a weight": sum(float(np.sum(weight)) for weight in self.model.get_weights())})
-
-    def _check(self, values: Logs) -> None:
+        values = {**logs, "a weight": sum(float(np.sum(weight)) for weight in self.model.get_weights())}
         for name, value in values.items():
             if not math.isfinite(value):
                 raise Diverged(
-                    f"Training diverged in epoch {self._epoch}: {name} is {value}. "
+                    f"Training diverged in epoch {epoch + 1}: {name} is {value}. "
                     f"Try a learning_rate below {self.model.settings.learning_rate:g}."
                 )
 

@@ -27,6 +27,8 @@ class Report(keras.callbacks.Callback):
         verbose: False says nothing.
     """
 
+    async_safe = True  # training does not wait for it, so an epoch's batches may be reported out of order
+
     def __init__(self, state: Checkpoint, schedule: Schedule, epochs: int | None, verbose: bool) -> None:
         super().__init__()
         self.state, self.schedule, self.epochs = state, schedule, epochs
@@ -34,7 +36,7 @@ class Report(keras.callbacks.Callback):
         columns = BarColumn(20), TextColumn("{task.description}", markup=False)
         self._bar = Progress(*columns, console=self._console, transient=True, disable=not self._console.is_terminal)
         self._task = self._bar.add_task("Compiling", total=1)
-        self._marks: list[tuple[float, float]] = []  # (seconds, epochs done) at the first batch of each epoch
+        self._marks: dict[int, tuple[float, float]] = {}  # (seconds, epochs done) at the first batch of each epoch
 
     def __enter__(self) -> "Report":
         self._bar.start()
@@ -50,9 +52,8 @@ class Report(keras.callbacks.Callback):
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         epoch = len(self.state.history)
         done = epoch + (batch + 1) / self.params["steps"]
-        if batch == 0:
-            self._marks.append((self.schedule.elapsed, done))
-        else:
+        self._marks.setdefault(epoch, (self.schedule.elapsed, done))
+        if batch:
             self._show(epoch + 1, done, logs)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
@@ -63,7 +64,7 @@ class Report(keras.callbacks.Callback):
     def _show(self, epoch: int, done: float, logs: Any) -> str:
         elapsed, history = self.schedule.elapsed, self.state.history
         # The pace of the later half, as the first epoch also compiles the validation.
-        then, done_then = self._marks[len(self._marks) // 2]
+        then, done_then = list(self._marks.values())[len(self._marks) // 2]
         by_epochs = (self.epochs - done) * (elapsed - then) / max(done - done_then, 1e-3) if self.epochs else math.inf
         left = max(min(by_epochs, (self.schedule.seconds or math.inf) - elapsed), 0)
         words = [f"Epoch {epoch}/{self.epochs}" if self.epochs else f"Epoch {epoch}", f"loss {logs['loss']:.4f}"]

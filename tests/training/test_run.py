@@ -1,6 +1,7 @@
 import json
 import resource
 import signal
+import threading
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import opal_keras as opal
 from opal_keras import training
-from opal_keras.training import callbacks, run
+from opal_keras.training import callbacks, progress, run
 from opal_keras.training.checkpoint import Checkpoint
 from tests.processes import RECIPES, python
 
@@ -111,6 +112,18 @@ def test_a_nan_stops_the_run_and_spares_the_best_epoch(train, tmp_path, monkeypa
         train(tmp_path / "mine.keras")
     assert not (tmp_path / "mine.keras").exists()
     assert all(np.isfinite(w).all() for w in opal.load_model(tmp_path / "mine.run/best.keras").get_weights())
+
+
+def test_training_does_not_wait_for_the_report_of_a_batch(train, tmp_path, monkeypatch):
+    threads, report = set(), progress.Report.on_train_batch_end
+
+    def note(*arguments, **logs):
+        threads.add(threading.current_thread())
+        report(*arguments, **logs)
+
+    monkeypatch.setattr(progress.Report, "on_train_batch_end", note)
+    train(tmp_path / "mine.keras", epochs=1)
+    assert threads and threading.current_thread() not in threads
 
 
 def test_the_best_epoch_is_kept(train, tmp_path, monkeypatch):
