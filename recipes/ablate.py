@@ -6,9 +6,6 @@ The stages share no weights, so one can be left out of a trained model. The cont
 new refiner is trained with and without it, each for `--seconds`.
 """
 
-from dataclasses import replace
-from typing import Any
-
 import click
 import keras
 
@@ -16,6 +13,7 @@ import opal_keras as opal
 from opal_keras import evaluation
 from opal_keras.evaluation.results import markdown_table
 from opal_keras.models import Annealing
+from opal_keras.models.transfer import with_settings
 
 LEFT_OUT = {
     "the whole model": {},
@@ -31,16 +29,6 @@ RETRAINED = {
 }
 
 
-def variant(model: opal.OpalNet, changes: dict[str, Any], keep_refiner: bool) -> opal.OpalNet:
-    keras.utils.set_random_seed(0)
-    copy = opal.OpalNet(model.taxonomy, replace(model.settings, **changes))
-    for stage in ("box_vae", "label_map_vae", *["canvas"] * keep_refiner):
-        for name in ("encoder", "coder", "decoder", "prior", "refiner"):
-            if network := getattr(getattr(copy, stage), name, None):
-                network.set_weights(getattr(getattr(model, stage), name).get_weights())
-    return copy
-
-
 @click.command(help=__doc__)
 @click.argument("sources", nargs=-1, required=True, type=click.Path(exists=True))
 @click.option("--model", "path", help="Default: the preset.")
@@ -51,10 +39,11 @@ def main(sources: tuple[str, ...], path: str | None, seconds: float, only: tuple
     train, validation, _ = opal.load_dataset(*sources, taxonomy=trained.taxonomy).split()
     reference, results = evaluation.Reference(validation, train), {}
     for name in only or [*LEFT_OUT, *(RETRAINED if seconds else ())]:
+        keras.utils.set_random_seed(0)
         if name in LEFT_OUT:
-            model = variant(trained, LEFT_OUT[name], keep_refiner=True)
+            model = with_settings(trained, **LEFT_OUT[name])
         else:
-            model = variant(trained, {**RETRAINED[name], "batch_size": 16, "canvas_every": 1}, keep_refiner=False)
+            model = with_settings(trained, ["canvas.refiner"], **RETRAINED[name], batch_size=16, canvas_every=1)
             model.box_vae.trainable = model.label_map_vae.trainable = False
             model.compile()
             model.fit(train, epochs=10**6, callbacks=[Annealing(seconds)], verbose=0)

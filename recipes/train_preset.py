@@ -9,7 +9,6 @@ of their weights keeps what the runs agree on. If this is stopped, the same comm
 
 import tempfile
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -18,8 +17,9 @@ import numpy as np
 
 import opal_keras as opal
 from opal_keras import training
-from opal_keras.models import Settings
+from opal_keras.models.transfer import networks, with_settings
 from opal_keras.staging import staged
+from opal_keras.training.checkpoint import digest, digest_objects
 from opal_keras.training.plan import training_splits
 
 SHARED = {"learning_rate": 7e-4, "weight_decay": 0.05, "kl_ramp": 1, "canvas_every": 1}
@@ -27,18 +27,6 @@ RUNS = {
     "real-boxes": {"adversarial_weight": 0.1},
     "drawn-boxes": {"adversarial_weight": 0.2, "judge_drawn_boxes": True},
 }
-
-
-def generating_weights(model: opal.OpalNet) -> list[keras.Variable]:
-    return [*model.box_vae.weights, *model.label_map_vae.weights, *model.canvas.refiner.weights]
-
-
-def with_weights(like: opal.OpalNet, settings: Settings, values: list[np.ndarray]) -> opal.OpalNet:
-    model = opal.OpalNet(like.taxonomy, settings)
-    for weight, value in zip(generating_weights(model), values, strict=True):
-        weight.assign(value)
-    model.trained_on = like.trained_on
-    return model
 
 
 def save_small(model: opal.OpalNet, path: Path) -> None:
@@ -61,17 +49,23 @@ def save_small(model: opal.OpalNet, path: Path) -> None:
 def main(start: str, sources: tuple[str, ...], only: tuple[str, ...], out: Path, **length: float) -> None:
     first = opal.load_model(start)
     train, validation = training_splits(opal.load_dataset(*sources, taxonomy=first.taxonomy))
-    members = [[weight.numpy() for weight in generating_weights(first)]]
+    members = [first]
     for seed, name in enumerate(only, 1):
-        path = out.with_suffix(f".{name}.keras")
+        keras.utils.set_random_seed(seed)
+        model = with_settings(first, **SHARED, **RUNS[name])
+        # A finished run is used again only if all that went into it is the same.
+        recipe = repr((model.settings, seed, sorted(length.items()), digest_objects(train, validation)))
+        mark = digest([*first.get_weights(), np.array(recipe)])[:8]
+        path = out.with_suffix(f".{name}-{mark}.keras")
         if not path.exists():
-            keras.utils.set_random_seed(seed)
-            model = with_weights(first, replace(first.settings, **SHARED, **RUNS[name]), members[0])
             training.train(model, train, validation, out=path, seed=seed, **length)
-        model = opal.load_model(path)
-        members.append([weight.numpy() for weight in generating_weights(model)])
-    mean = [np.mean(values, axis=0) for values in zip(*members, strict=True)]
-    save_small(with_weights(model, first.settings, mean), out)
+        members.append(opal.load_model(path))
+    mean = with_settings(first)
+    mean.trained_on = members[-1].trained_on
+    for name, network in networks(mean).items():
+        weights = zip(*(networks(member)[name].get_weights() for member in members), strict=True)
+        network.set_weights([np.mean(values, axis=0) for values in weights])
+    save_small(mean, out)
 
 
 if __name__ == "__main__":

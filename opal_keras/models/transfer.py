@@ -1,6 +1,8 @@
-"""Carry a trained model's weights over to another taxonomy."""
+"""Carry a trained model's weights over to another taxonomy, or to other settings."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Any
 
 import keras
 import numpy as np
@@ -36,6 +38,26 @@ def copy_weights(source: Stages, target: Stages) -> None:
                 corner = tuple(map(slice, np.minimum(learned.shape, values.shape)))
                 values[corner] = learned[corner]
             after.assign(values)
+
+
+def networks(model: Stages) -> dict[str, keras.Layer]:
+    """Those of a model's networks that take part in generating, by their attributes' names, as in `box_vae.prior`."""
+    return {
+        f"{stage}.{name}": network
+        for stage in ("box_vae", "label_map_vae", "canvas")
+        for name in ("encoder", "coder", "decoder", "prior", "refiner")
+        if (network := getattr(getattr(model, stage), name, None))
+    }
+
+
+def with_settings(model: Stages, fresh: Collection[str] = (), **changes: Any) -> Stages:
+    """A copy with changes that resize no network. Those named in `fresh`, and any that it gains, start untrained."""
+    copy, old = type(model)(model.taxonomy, replace(model.settings, **changes)), networks(model)
+    for name, network in networks(copy).items():
+        if name in old and name not in fresh:
+            network.set_weights(old[name].get_weights())
+    copy.trained_on = model.trained_on
+    return copy
 
 
 def _layers(layer: keras.Layer) -> Iterator[keras.Layer]:

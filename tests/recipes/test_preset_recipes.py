@@ -36,12 +36,18 @@ def test_train_preset_averages_an_adversarial_run_with_its_start(folder, tmp_pat
     start.save(tmp_path / "start.keras")
     options = "--only", "drawn-boxes", "--minutes", 0.01, "--batch-size", 8, "--out", tmp_path / "mean.keras"
     run("train_preset", tmp_path / "start.keras", folder, *options)
-    model, sharpened = (opal.load_model(tmp_path / name) for name in ("mean.keras", "mean.drawn-boxes.keras"))
+    (kept,) = tmp_path.glob("mean.drawn-boxes-*.keras")
+    model, sharpened = opal.load_model(tmp_path / "mean.keras"), opal.load_model(kept)
     assert model.settings == start.settings and sharpened.canvas.judges and not model.canvas.judges
     before, after, mean = (each.canvas.refiner.out.get_weights()[0] for each in (start, sharpened, model))
     assert not np.allclose(before, after, atol=1e-4)
     np.testing.assert_allclose(mean, (before + after) / 2, rtol=1e-3, atol=1e-6)
     assert len(model.trained_on) == len(opal.load_dataset(folder).split()[0])
+
+    with mock.patch("opal_keras.training.train", side_effect=InterruptedError):
+        run("train_preset", tmp_path / "start.keras", folder, *options)
+        with pytest.raises(InterruptedError):  # a run from another start is not taken for this one's
+            run("train_preset", tmp_path / "mean.keras", folder, *options)
 
 
 def test_added_parts_mostly_touch_the_object(folder):
