@@ -17,7 +17,7 @@ from opal_keras.evaluation.reference import Reference, Request
 from opal_keras.evaluation.report import to_html
 from opal_keras.evaluation.results import HEADINGS, Comparison, Row, markdown
 from opal_keras.layout import Layout
-from opal_keras.staging import staged
+from opal_keras.staging import check_writable, staged
 from opal_keras.taxonomy import Taxonomy, name_key
 
 if TYPE_CHECKING:
@@ -103,8 +103,7 @@ class Evaluation:
 def output_paths(out: str | os.PathLike[str], overwrite: bool) -> list[Path]:
     """The files that `Evaluation.save` writes, or an error if it may not."""
     paths = [Path(out, name) for name in FILES]
-    if not (nearest := next(parent for parent in paths[0].parents if parent.exists())).is_dir():
-        raise OpalError(f"Cannot write to {out}: {nearest} is a file, not a folder.")
+    check_writable(Path(out))
     if not overwrite and (taken := next(filter(os.path.lexists, paths), None)):
         raise OpalError(f"{taken} already exists. Choose another folder, or use --overwrite to replace it.")
     return paths

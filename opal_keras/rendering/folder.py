@@ -19,7 +19,7 @@ from opal_keras.rendering.formats import FORMATS, format_name
 from opal_keras.rendering.names import file_name, one_line
 from opal_keras.rendering.rasters import SOFTWARE, layers, png, to_gif
 from opal_keras.rendering.sheet import contact_sheet
-from opal_keras.staging import staged
+from opal_keras.staging import check_writable, staged
 
 SHEET_OBJECTS = 64
 MAX_GIF_PIXELS = 1 << 29  # Pillow holds every frame in memory
@@ -65,11 +65,7 @@ class OutputFolder:
         self._is_taken()
 
     def _is_taken(self) -> bool:
-        nearest = next(path for path in (self.folder, *self.folder.parents) if path.exists())
-        if not nearest.is_dir():
-            raise OpalError(f"Cannot write to {self.folder}: {nearest} is a file, not a folder.")
-        if not os.access(nearest, os.W_OK):
-            raise OpalError(f"Cannot write to {self.folder}: {nearest} is read-only.")
+        check_writable(self.folder)
         candidates = itertools.chain(
             (self.folder / name for name in _run_files(self.folder)), filter(os.path.lexists, (self.sheet, self.gif))
         )

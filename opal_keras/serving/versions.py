@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from opal_keras.errors import OpalError
-from opal_keras.staging import staged
+from opal_keras.staging import check_writable, staged
 
 if TYPE_CHECKING:
     from opal_keras.models.generator import Generator
@@ -37,8 +37,7 @@ def check_export(out: Path, size: int) -> None:
     """Refuse a folder or a picture size that `export` cannot use."""
     if not isinstance(size, int) or not 16 <= size <= MAX_SIZE:
         raise OpalError(f"The size must be a whole number from 16 to {MAX_SIZE} pixels. Received: {size!r}.")
-    if out.exists() and not out.is_dir():
-        raise OpalError(f"Cannot export to {out}: it is a file, not a folder.")
+    check_writable(out)
     if (out / "saved_model.pb").exists():
         raise OpalError(f"{out} is one version. Export to the folder that holds the versions: {out.resolve().parent}.")
 

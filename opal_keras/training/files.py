@@ -1,12 +1,12 @@
 """Where a training run writes, and what it refuses to replace."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from opal_keras.errors import OpalError
+from opal_keras.staging import check_writable
 
 
 class RunFiles:
@@ -32,11 +32,7 @@ class RunFiles:
                 raise OpalError(f"Cannot write {path}: it is a folder.")
             if path.exists() and not (self.overwrite or self._finishing.exists()):
                 raise OpalError(f"{path} already exists. Pass --overwrite to replace it, or choose another --out.")
-        nearest = next(path for path in (self.folder, *self.folder.absolute().parents) if path.exists())
-        try:
-            tempfile.TemporaryFile(dir=nearest).close()
-        except OSError as error:
-            raise OpalError(f"Cannot write {self.model}: {error.strerror}: {nearest}.") from error
+        check_writable(self.folder)
 
     @contextmanager
     def finishing(self) -> Iterator[None]:

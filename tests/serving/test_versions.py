@@ -97,6 +97,9 @@ def test_a_failed_export_leaves_no_version(model, tmp_path, monkeypatch):
 
 
 def test_bad_exports_are_refused(model, tmp_path):
+    (tmp_path / "notes").touch()
+    with pytest.raises(opal.OpalError, match="notes is a file, not a folder"):
+        export(model, tmp_path / "notes" / "served")
     (version := tmp_path / "1").mkdir()
     (version / "saved_model.pb").touch()
     for options, words in ((f"--out {version}", "is one version"), (f"--out {tmp_path} --size 5", "from 16 to 1024")):
