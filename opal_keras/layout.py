@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -153,11 +154,18 @@ class Layout:
 
     def label_map(self, size: int = 256) -> np.ndarray:
         """`[size, size]` `uint8`, in which 0 is the background and `labels[i]` has the value `i + 1`."""
-        return np.array((0, *self.values), "uint8").take(self.instance_map(size))
+        table = np.zeros(256, "uint8")
+        table[1 : len(self.parts) + 1] = self.values
+        return cv2.LUT(self.instance_map(size), table)
 
     def image(self, size: int = 256) -> Image.Image:
         """The label map in colour."""
         return Image.fromarray(PALETTE.take(self.label_map(size), axis=0))
+
+    def instances(self, name: str) -> list[int]:
+        """The positions in `self.parts` of the instances that have exactly this name, from left to right."""
+        found = (i for i, part in enumerate(self.parts) if part.name == name)
+        return sorted(found, key=lambda i: self.parts[i].box[0] + self.parts[i].box[2])
 
     def select(self, parts: Selector) -> list[int]:
         """The positions in `self.parts` that a selector picks."""
@@ -171,14 +179,14 @@ class Layout:
             return [int(term)]
         name, _, number = (term, "", "") if term in self.labels else term.partition("#")
         name = self.labels[find_name(f"{self.category} part", name, self.labels)]
-        found = [i for i, part in enumerate(self.parts) if part.name == name]
+        found = self.instances(name)
         if not found:
             raise OpalError(f"This {self.category} has no {name!r}. It has: {', '.join(dict.fromkeys(self.names))}.")
         if not number:
             return found
         if not (number.isdecimal() and 1 <= int(number) <= len(found)):
             raise OpalError(f"This {self.category} has {name}#1 to {name}#{len(found)}. Received: {term!r}.")
-        return [sorted(found, key=lambda i: self.parts[i].box[0] + self.parts[i].box[2])[int(number) - 1]]
+        return [found[int(number) - 1]]
 
     def move(self, parts: Selector, dx: float, dy: float) -> "Layout":
         """Shift boxes right by `dx` and down by `dy`. An unedited object is 2 long."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from opal_keras.data.annotations import AnnotatedObject, AnnotatedPart, Reading, Skipped, Task, locate
+from opal_keras.data.annotations import AnnotatedObject, AnnotatedPart, Skipped, Task, locate
 from opal_keras.data.contact import Pairs, reach_of, relate
 from opal_keras.data.instances import separate
 from opal_keras.data.part_table import pack_masks
@@ -47,11 +47,7 @@ class PreparedObject:
 
 def prepare_all(tasks: Sequence[Task]) -> list[PreparedObject | Skipped]:
     """Read and prepare, holding one task's full-size masks at a time."""
-    return [_prepare_or_keep(reading) for task in tasks for reading in task()]
-
-
-def _prepare_or_keep(reading: Reading) -> PreparedObject | Skipped:
-    return reading if isinstance(reading, Skipped) else prepare(reading)
+    return [read if isinstance(read, Skipped) else prepare(read) for task in tasks for read in task()]
 
 
 def prepare(annotated: AnnotatedObject) -> PreparedObject:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, sparse
 
+from opal_keras.data.preparation import normalise
 from opal_keras.layout import Layout
 from opal_keras.taxonomy import name_key
 
@@ -26,10 +27,7 @@ class Boxes(NamedTuple):
     @classmethod
     def of(cls, layout: Layout) -> "Boxes":
         """Fit a layout's boxes to the frame that real objects have."""
-        corners = layout.boxes
-        low, high = corners[:, :2].min(axis=0), corners[:, 2:].max(axis=0)
-        names = np.array([name_key(name) for name in layout.names])
-        return cls(names, (corners - np.tile((low + high) / 2, 2)) * 2 / (high - low).max())
+        return cls(np.array([name_key(name) for name in layout.names]), normalise(layout.boxes)[0].astype(float))
 
 
 def overlap(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -25,7 +25,7 @@ SHAPE_FEATURES = (
     "holes",
 )
 _MARGIN = 4
-_QUAD = np.array([[1, 1], [1, 1]], "float32")
+_QUAD = np.ones((2, 2), "float32")
 
 
 @dataclass(frozen=True)

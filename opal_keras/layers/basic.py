@@ -115,11 +115,6 @@ class Gaussian(Block):
         return self.mean(features), ops.clip(self.log_variance(features) - 4, -12, 4)
 
 
-def leak(x: Tensor) -> Tensor:
-    """A leaky ReLU."""
-    return ops.maximum(x, 0.2 * x)
-
-
 def unit_size(x: Tensor) -> Tensor:
     """Scale the last axis to a root mean square of 1."""
     return x * ops.rsqrt(ops.mean(ops.square(x), axis=-1, keepdims=True) + 1e-6)

@@ -5,9 +5,9 @@ from typing import Any
 from keras import ops
 
 from opal_keras.layers import composition, geometry
-from opal_keras.layers.basic import Block, Conv, Embedding, Linear, Tensor, leak, serializable, to_patches
+from opal_keras.layers.basic import Block, Conv, Embedding, Linear, Tensor, serializable, to_patches
 from opal_keras.layers.parts import PartFeatures, Parts
-from opal_keras.layers.refiner import CANVAS
+from opal_keras.layers.refiner import CANVAS, Colours
 
 _COLOURS = 8
 _VIEW, _VIEW_GROWTH, _VIEW_MARGIN = 32, 1.1, 0.08
@@ -20,7 +20,7 @@ class CanvasDiscriminator(Block):
     def __init__(self, categories: int, names: int, channels: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         widths = channels, channels * 3 // 2, channels * 2
-        self.colour = Embedding(names, _COLOURS - 1, of="name", deviation=1.0)
+        self.colour = Colours(names, _COLOURS)
         self.category, self.warp = Embedding(categories, channels, deviation=0.2), Linear(1, channels, 0.2)
         self.first = Conv(4 * _COLOURS, channels, 1.5)
         self.down = [Linear(4 * widths[level], widths[level + 1], 1.3) for level in range(2)]
@@ -28,15 +28,13 @@ class CanvasDiscriminator(Block):
         self.out = [Linear(width, 1, 0.3) for width in widths]
 
     def score(self, labels: Tensor, parts: Parts) -> Tensor:
-        colours = ops.pad(self.colour(parts.name), ((0, 0), (1, 0)), constant_values=1.0)
-        canvas = ops.transpose(
-            ops.reshape(parts.collect(colours, labels), (-1, _COLOURS, CANVAS, CANVAS)), (0, 2, 3, 1)
-        )
+        canvas = ops.reshape(parts.collect(self.colour(parts.name), labels), (-1, _COLOURS, CANVAS, CANVAS))
+        canvas = ops.transpose(canvas, (0, 2, 3, 1))
         told = self.category(parts.objects["category"]) + self.warp(parts.objects["warp"][:, None])
         x, scores = self.first(to_patches(canvas, 2)) + told[:, None, None], 0.0
         for level, (hidden, out) in enumerate(zip(self.hidden, self.out, strict=True)):
-            x = leak(self.down[level - 1](to_patches(x, 2)) if level else x)
-            x = x + leak(hidden(x))
+            x = ops.leaky_relu(self.down[level - 1](to_patches(x, 2)) if level else x)
+            x = x + ops.leaky_relu(hidden(x))
             scores += ops.mean(to_patches(out(x), x.shape[1] // 4), axis=-1)
         return scores
 
@@ -63,8 +61,8 @@ class PartDiscriminator(Block):
         around = geometry.from_centres(geometry.centres(parts.boxes), sides)
         views = [composition.crop(ops.reshape(x, (-1, CANVAS, CANVAS)), around, _VIEW) for x in (labels, others)]
         told = 0.3 * self.part.of(parts) + self.warp(parts.warp[:, None])
-        x = leak(self.first(to_patches(2 * ops.stack(views, -1) - 1, 2)) + told[:, None, None])
-        x = leak(self.to_eight(to_patches(x, 2)))
-        x = x + leak(self.hidden(x))
-        coarse = ops.reshape(leak(self.to_four(to_patches(x, 2))), (-1, self.join.inputs))
-        return ops.mean(self.outline(x), axis=(1, 2)) + self.whole(leak(self.join(coarse)))
+        x = ops.leaky_relu(self.first(to_patches(2 * ops.stack(views, -1) - 1, 2)) + told[:, None, None])
+        x = ops.leaky_relu(self.to_eight(to_patches(x, 2)))
+        x = x + ops.leaky_relu(self.hidden(x))
+        coarse = ops.reshape(ops.leaky_relu(self.to_four(to_patches(x, 2))), (-1, self.join.inputs))
+        return ops.mean(self.outline(x), axis=(1, 2)) + self.whole(ops.leaky_relu(self.join(coarse)))

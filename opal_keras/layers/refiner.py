@@ -9,17 +9,7 @@ from typing import Any
 from keras import ops
 
 from opal_keras.layers import composition, noise
-from opal_keras.layers.basic import (
-    Block,
-    Conv,
-    Embedding,
-    Linear,
-    Tensor,
-    from_patches,
-    leak,
-    serializable,
-    to_patches,
-)
+from opal_keras.layers.basic import Block, Conv, Embedding, Linear, Tensor, from_patches, serializable, to_patches
 from opal_keras.layers.parts import Parts
 from opal_keras.painting import MASK_SIZE
 
@@ -30,18 +20,28 @@ _MAX_LOGIT = 6.0
 
 
 @serializable
+class Colours(Embedding):
+    """A colour for each part name. Its first channel is always 1, so that channel of a canvas is the silhouette."""
+
+    def __init__(self, names: int, channels: int, **kwargs: Any) -> None:
+        super().__init__(names, channels - 1, of="name", deviation=1.0, **kwargs)
+
+    def call(self, indices: Tensor) -> Tensor:
+        return ops.pad(super().call(indices), ((0, 0), (1, 0)), constant_values=1.0)
+
+
+@serializable
 class CanvasReader(Block):
     """Rows of `[64 * 64]` coverage -> `[B, 16, 16, channels]`, told the object's category and warp."""
 
     def __init__(self, categories: int, names: int, channels: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.colour = Embedding(names, _COLOURS - 1, of="name", deviation=1.0)
+        self.colour = Colours(names, _COLOURS)
         self.patches = Linear(_COLOURS * _PATCH**2, channels, 1.5)
         self.category, self.warp = Embedding(categories, channels, deviation=0.1), Linear(1, channels, 0.1)
 
     def read(self, coverage: Tensor, parts: Parts) -> Tensor:
-        """The first colour is the silhouette."""
-        canvas = parts.collect(ops.pad(self.colour(parts.name), ((0, 0), (1, 0)), constant_values=1.0), coverage)
+        canvas = parts.collect(self.colour(parts.name), coverage)
         canvas = ops.reshape(canvas, (-1, _COLOURS, _CELLS, _PATCH, _CELLS, _PATCH))
         patches = ops.reshape(ops.transpose(canvas, (0, 2, 4, 1, 3, 5)), (-1, _CELLS, _CELLS, self.patches.inputs))
         told = self.category(parts.objects["category"]) + self.warp(parts.objects["warp"][:, None])
@@ -60,7 +60,7 @@ class Refiner(Block):
         self.middle = [Conv(wide, wide), Conv(wide, wide)]
         self.up, self.after = Linear(wide, 4 * channels, 0.5), Conv(channels, channels)
         self.out = Linear(channels, _COLOURS * _PATCH**2, 0.05)
-        self.query = Embedding(names, _COLOURS - 1, of="name", deviation=1.0)
+        self.query = Colours(names, _COLOURS)
 
     def refine(self, fields: Tensor, parts: Parts, fixed: tuple[Tensor, Tensor] | None = None) -> tuple[Tensor, Tensor]:
         """The decoder's fields -> `[rows, 64, 64]` mask logits, and the coverage that the network saw.
@@ -75,14 +75,13 @@ class Refiner(Block):
         coverage = ops.reshape(composition.place(masks, parts.boxes, CANVAS), (-1, CANVAS**2))
         grain = noise.uniform(parts.objects["keys"], _NOISE_STREAM, (_CELLS, _CELLS, _NOISE)) - 0.5
         x = self.reader.read(coverage, parts) + self.noise(grain)
-        x = x + self.before(leak(x))
-        low = self.down(to_patches(leak(x), 2))
+        x = x + self.before(ops.leaky_relu(x))
+        low = self.down(to_patches(ops.leaky_relu(x), 2))
         for conv in self.middle:
-            low = low + conv(leak(low))
-        x = x + from_patches(self.up(leak(low)), 2)
-        x = x + self.after(leak(x))
-        answer = ops.reshape(self.out(leak(x)), (-1, _CELLS, _CELLS, _COLOURS, _PATCH, _PATCH))
+            low = low + conv(ops.leaky_relu(low))
+        x = x + from_patches(self.up(ops.leaky_relu(low)), 2)
+        x = x + self.after(ops.leaky_relu(x))
+        answer = ops.reshape(self.out(ops.leaky_relu(x)), (-1, _CELLS, _CELLS, _COLOURS, _PATCH, _PATCH))
         answer = ops.reshape(ops.transpose(answer, (0, 3, 1, 4, 2, 5)), (-1, _COLOURS, CANVAS**2))
-        queries = ops.pad(self.query(parts.name), ((0, 0), (1, 0)), constant_values=1.0)
-        correction = ops.reshape(parts.look_up(queries, answer), (-1, CANVAS, CANVAS))
+        correction = ops.reshape(parts.look_up(self.query(parts.name), answer), (-1, CANVAS, CANVAS))
         return composition.enlarge(fields, MASK_SIZE) + composition.crop(correction, parts.boxes, MASK_SIZE), coverage

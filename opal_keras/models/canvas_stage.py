@@ -52,33 +52,35 @@ class CanvasStage(Block):
     def objective(self, batch: Tensors, boxes_from: BoxVAE, masks_from: LabelMapVAE, training: bool) -> Tensors:
         """The terms of `term_names`, and a `"loss"`. Only training counts the game, whose terms have no best value."""
         batch = {**batch, "temperature": ops.ones_like(batch["warp"])}
-        parts = real_parts = masks_from.parts_of(batch)
-        masks, rows = mask_rows(batch["masks"]), parts.valid * parts.spread(batch["has_masks"])
         role, strength = ops.unstack(noise.uniform(batch["keys"], _ROLE_STREAM, (2,)), axis=1)
-        new_masks, in_real_boxes = ops.cast(role < _NEW_SHARE * bool(self.judges), "float32"), rows
-        if self.judges and self.settings.judge_drawn_boxes:
-            boxes = ops.stop_gradient(finish_boxes(boxes_from.sample(batch), batch["present"]))
-            boxes = ops.where(new_masks[:, None, None] > 0, boxes, batch["boxes"])
-            parts, in_real_boxes = masks_from.parts_of({**batch, "boxes": boxes}), rows * parts.spread(1 - new_masks)
-        strength = ops.maximum(strength * _REPAIR_STRENGTH, new_masks)[:, None] * ops.ones_like(parts.present)
-        code = ops.stop_gradient(masks_from.sample(parts, (masks_from.encode(masks, parts)[0], strength)))
-        fields = masks_from.fields(code, parts)
-        logits, rough = self.refiner.refine(fields if self.judges else ops.stop_gradient(fields), parts)
-        real, shown = _shown(masks, real_parts), _shown(ops.sigmoid(logits), parts)
+        real_parts, strength = masks_from.parts_of(batch), strength * _REPAIR_STRENGTH
+        real = _shown(mask_rows(batch["masks"]), real_parts)
+        rows = real_parts.valid * real_parts.spread(batch["has_masks"])
+        if not self.judges:
+            fields = ops.stop_gradient(_disturbed(masks_from, real_parts, strength))
+            shown = _shown(ops.sigmoid(self.refiner.refine(fields, real_parts)[0]), real_parts)
+            return self._restoring(_error(real, shown), rows, _lost_contact(real, shown, real_parts), rows, batch)
 
-        target, is_new = real, parts.spread(new_masks)
-        if self.judges:
-            target = ops.where(is_new[:, None] > 0, ops.stop_gradient(composition.visible(rough, parts)), real)
-        terms = {
-            "canvas": per_object(_error(target, shown), rows * (1 - (1 - _ANCHOR) * is_new), batch),
-            "contact": per_object(_lost_contact(real, shown, parts), in_real_boxes, batch),
-        }
-        terms["loss"] = terms["canvas"] + self.settings.contact_weight * terms["contact"]
-        if self.judges:
-            terms |= self._game(real, real_parts, shown, parts, batch["has_masks"] * new_masks / _NEW_SHARE)
-            if training:
-                terms["loss"] += self.settings.adversarial_weight * terms["generator"] + terms["discriminator"]
+        new, parts = ops.cast(role < _NEW_SHARE, "float32"), real_parts
+        is_new, in_real_boxes = parts.spread(new), rows
+        if self.settings.judge_drawn_boxes:
+            boxes = ops.stop_gradient(finish_boxes(boxes_from.sample(batch), batch["present"]))
+            parts = masks_from.parts_of({**batch, "boxes": ops.where(new[:, None, None] > 0, boxes, batch["boxes"])})
+            in_real_boxes = rows * (1 - is_new)
+        logits, rough = self.refiner.refine(_disturbed(masks_from, parts, ops.maximum(strength, new)), parts)
+        shown = _shown(ops.sigmoid(logits), parts)
+        target = ops.where(is_new[:, None] > 0, ops.stop_gradient(composition.visible(rough, parts)), real)
+        held = rows * (1 - (1 - _ANCHOR) * is_new)
+        terms = self._restoring(_error(target, shown), held, _lost_contact(real, shown, parts), in_real_boxes, batch)
+        terms |= self._game(real, real_parts, shown, parts, batch["has_masks"] * new / _NEW_SHARE)
+        if training:
+            terms["loss"] += self.settings.adversarial_weight * terms["generator"] + terms["discriminator"]
         return terms
+
+    def _restoring(self, errors: Tensor, held: Tensor, lost: Tensor, joined: Tensor, batch: Tensors) -> Tensors:
+        """The terms of each row's error and lost contact, where `held` and `joined` weigh the rows."""
+        canvas, contact = per_object(errors, held, batch), per_object(lost, joined, batch)
+        return {"canvas": canvas, "contact": contact, "loss": canvas + self.settings.contact_weight * contact}
 
     def _game(self, real: Tensor, real_parts: Parts, drawn: Tensor, parts: Parts, judged: Tensor) -> Tensors:
         """The judges see hard labels, so that they judge shapes and not how soft their edges are."""
@@ -91,6 +93,13 @@ class CanvasStage(Block):
             terms["generator"] += per_object(fooled, weights, parts.objects)
             terms["discriminator"] += per_object(caught, weights, parts.objects)
         return terms
+
+
+def _disturbed(vae: LabelMapVAE, parts: Parts, strength: Tensor) -> Tensor:
+    """The fields of the batch's masks, redrawn with a `[B]` strength. Gradients reach the decoder alone."""
+    code = vae.encode(mask_rows(parts.objects["masks"]), parts)[0]
+    code = vae.sample(parts, (code, strength[:, None] * ops.ones_like(parts.present)))
+    return vae.fields(ops.stop_gradient(code), parts)
 
 
 def _shown(masks: Tensor, parts: Parts) -> Tensor:

@@ -22,9 +22,8 @@ def instance_names(layout: Layout) -> list[str]:
     """The selector of each instance in `layout.parts`: `head` if there is one, else `leg#1`, `leg#2` from the left."""
     names = list(layout.names)
     for name in set(names):
-        found = layout.select(name)
-        if len(found) > 1:
-            for number, i in enumerate(sorted(found, key=lambda i: sum(layout.parts[i].box[::2])), start=1):
+        if len(found := layout.instances(name)) > 1:
+            for number, i in enumerate(found, start=1):
                 names[i] = f"{name}#{number}"
     return names
 

@@ -11,6 +11,7 @@ from opal_keras.layers import Conv, Embedding, FeedForward, Gate, GraphConv, Gum
 from opal_keras.layers.basic import Gaussian, from_patches, to_patches
 from opal_keras.layers.box_networks import BoxDecoder, BoxEncoder
 from opal_keras.layers.mask_networks import BothWays, MaskDecoder, MaskEncoder
+from opal_keras.layers.refiner import Colours
 from opal_keras.models.distributions import load_distributions
 from tests.gradients import gradient
 
@@ -110,6 +111,7 @@ CATEGORY, PRESENT = np.array([1, 0], "int32"), np.ones((2, 3), "float32")
         (Linear, (5, 3), [normal(2, 4, 5)]),
         (Conv, (2, 3), [normal(1, 4, 4, 2)]),
         (Embedding, (2, 3), [CATEGORY]),
+        (Colours, (2, 3), [CATEGORY]),
         (FeedForward, (5, 3), [normal(2, 5)]),
         (Gaussian, (5, 3), [normal(2, 5)]),
         (Gate, (3, 5), [normal(2, 5), normal(2, 3)]),
