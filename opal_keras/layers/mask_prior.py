@@ -48,18 +48,19 @@ class MaskPrior(Block):
 
         A part's shape depends on where its neighbours meet it, so each sees the others' boxes in its own frame.
         """
-        own, boxes = self.part.of(parts), parts.blocks(parts.boxes)
-        centre, half = (ops.tile(x, (1, 1, 2)) for x in (geometry.centres(boxes), geometry.sides(boxes) / 2))
-        offset = (boxes[:, None] - centre[:, :, None]) / (half[:, :, None] + 0.02)
+        own, boxes = self.part.of(parts), parts.boxes
+        others, names = ops.split(parts.beside(ops.concatenate([boxes, self.neighbour(own)], -1)), [4], axis=-1)
+        centre, half = (ops.tile(x, (1, 2))[:, None] for x in (geometry.centres(boxes), geometry.sides(boxes) / 2))
+        offset = (others - centre) / (half + 0.02)  # [rows, S, 4]
         inside = ops.clip(offset, -1, 1)
-        pair = self.offset(ops.concatenate([inside, ops.tanh(offset / 3)], -1))
-        pair = ops.relu(pair + parts.blocks(self.neighbour(own))[:, None])
+        pair = ops.relu(self.offset(ops.concatenate([inside, ops.tanh(offset / 3)], -1)) + names)
         gap = ops.max(ops.relu(ops.concatenate([offset[..., :2], -offset[..., 2:]], -1) - 1), axis=-1)
-        near = (parts.together * ops.exp(-2 * gap))[..., None]
-        moments = ops.einsum("bijm,bijk->bimk", ops.concatenate([near, near * inside], -1), pair)
+        near = (parts.beside(parts.valid) * parts.valid[:, None] * ops.exp(-2 * gap))[..., None]
+        moments = ops.einsum("ijm,ijk->imk", ops.concatenate([near, near * inside], -1), pair)
         rows = own + self.surroundings(ops.reshape(moments, (-1, 5 * _PAIR)) / 2) + self.warp(parts.warp[:, None] - 0.5)
-        bias = ops.transpose(self.bias(pair), (0, 3, 1, 2)) + 1e9 * (parts.together[:, None] - 1)
-        return rows, bias
+        slots = parts.blocks(ops.one_hot(parts.slot, parts.slots, dtype="float32"))
+        bias = ops.einsum("bish,bjs->bhij", parts.blocks(self.bias(pair)), slots)
+        return rows, bias + 1e9 * (parts.together[:, None] - 1)
 
     def call(self, x: Tensor, angle: Tensor, rows: Tensor, bias: Tensor) -> Tensor:
         hidden = self.code(x) + self.angle(flow.angle_features(angle)) + rows

@@ -61,6 +61,10 @@ class Packing:
         """`[B, ...]` -> `[B * R, ...]`: each row gets its object's value."""
         return ops.take(x, self._source // self.slots, axis=0)
 
+    def beside(self, x: Tensor) -> Tensor:
+        """`[B * R, ...]` -> `[B * R, S, ...]`: each row gets the values of all its object's rows, by slot."""
+        return self.spread(self.unpack(x))
+
     def blocks(self, x: Tensor) -> Tensor:
         """`[B * R, ...]` -> `[blocks, group * R, ...]`."""
         return ops.reshape(x, (-1, self.block, *x.shape[1:]))
