@@ -11,7 +11,7 @@ from opal_keras.data.preparation import normalise
 from opal_keras.layout import Layout
 from opal_keras.taxonomy import name_key
 
-MAX_OBJECTS = 300  # of each category: maximum IoU compares all pairs
+MIN_OBJECTS, MAX_OBJECTS = 3, 300  # of each category: maximum IoU compares all pairs
 PARTNERS = 10  # the MMD pairs each object with this many on either side of it
 MMD_DEPENDENCE = 4.0  # a pair's term counts at both its ends, so a U-statistic varies four times as much as a mean
 

@@ -180,8 +180,10 @@ class Reference:
 
 
 def _box_values(real: Objects, generated: Objects) -> _Values:
+    if len(real) < boxes.MIN_OBJECTS:
+        return {}
     sides = [list(map(boxes.Boxes.of, side[: boxes.MAX_OBJECTS].layouts)) for side in (real, generated)]
-    return {"matched_iou": boxes.maximum_iou(*sides), "mmd_terms": boxes.discrepancy(*sides)} if len(real) > 2 else {}
+    return {"matched_iou": boxes.maximum_iou(*sides), "mmd_terms": boxes.discrepancy(*sides)}
 
 
 def _part_areas(real: Objects, generated: Objects) -> dict[str, dict[str, dict[str, float]]]:

@@ -91,7 +91,7 @@ class _HyperModel(keras_tuner.HyperModel):
         if not (isinstance(training, Dataset) and isinstance(validation, Dataset)):
             raise OpalError("A search takes two Datasets: `tuner.search(train, validation_data=validation)`.")
         if not (self._judge and self._judge.training is training and self._judge.validation is validation):
-            self._judge = Judge(training, validation, self.draws)
+            self._judge = Judge(training, validation, self.draws, masks=self.model is not BoxVAE)
         return self._judge
 
     def fit(

@@ -3,6 +3,7 @@ import resource
 import signal
 import threading
 
+import keras
 import numpy as np
 import pytest
 from PIL import Image
@@ -114,6 +115,7 @@ def test_a_nan_stops_the_run_and_spares_the_best_epoch(train, tmp_path, monkeypa
     assert all(np.isfinite(w).all() for w in opal.load_model(tmp_path / "mine.run/best.keras").get_weights())
 
 
+@pytest.mark.skipif(keras.backend.backend() != "jax", reason="on TensorFlow, tf.data makes batches ahead")
 def test_training_does_not_wait_for_the_report_of_a_batch(train, tmp_path, monkeypatch):
     threads, report = set(), progress.Report.on_train_batch_end
 

@@ -1,6 +1,7 @@
 import gc
 import runpy
 import weakref
+from dataclasses import replace
 
 import pytest
 
@@ -10,7 +11,7 @@ from tests.processes import RECIPES
 
 keras_tuner = pytest.importorskip("keras_tuner")
 from opal_keras import tuning  # noqa: E402
-from opal_keras.tuning.objective import sample_gap  # noqa: E402
+from opal_keras.tuning.objective import Judge, sample_gap  # noqa: E402
 
 pytestmark = pytest.mark.keras
 QUICK = {"base": "tiny", "box_prior_depth": 0, "mask_prior_depth": 0, "refiner_channels": 0}
@@ -38,6 +39,14 @@ def test_the_gap_counts_each_shortfall_and_no_surplus():
     ):
         assert sample_gap(real | {name: value}) == pytest.approx(gap)
     assert sample_gap({"layout_mmd": 0.1, "maximum_iou": 0.7}) == pytest.approx(0.4)
+
+
+def test_many_small_categories_are_judged_together_or_refused_before_any_trial(data):
+    pairs = opal.Dataset.from_layouts(replace(x, category=f"kind_{i // 2}") for i, x in enumerate(data[1]))
+    measures = Judge(pairs, pairs, draws=1).measure(opal.OpalNet(pairs.taxonomy, QUICK))
+    assert "coverage" not in measures and measures["sample_gap"] >= measures["detection"] - 0.5 > 0.3
+    with pytest.raises(opal.OpalError, match="categories that have 3 or more"):
+        tuning.BoxVAEHyperModel(pairs.taxonomy).judge(pairs, pairs)
 
 
 def test_the_space_lies_around_the_base_and_leaves_out_what_is_off(data):
