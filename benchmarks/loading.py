@@ -9,16 +9,14 @@ To reach the count, the files in FOLDER are repeated under new names, in a tempo
 import itertools
 import os
 import shutil
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import click
+from timing import python
 
-HEADING = "| run | seconds | processor seconds | peak MB |\n|---|---|---|---|"
 folder_argument = click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 
 
@@ -40,24 +38,11 @@ def repeated(folder: Path, pattern: str, count: int) -> Iterator[Path]:
 
 
 def measure(title: str, data: Path, command: str, *options: str) -> None:
-    """Run an `opal` command on `data`, and print a row. The peak is that of the largest process."""
-    start = time.perf_counter()
-    process = os.posix_spawn(
-        sys.executable,
-        [sys.executable, "-m", "opal_keras", command, str(data), *options],
-        {**os.environ, "OPAL_CACHE": str(data.parent / ".cache")},
-        file_actions=[(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)],
-    )
-    _, status, usage = os.wait4(process, 0)
-    if status:
-        raise click.ClickException(f"{title} failed.")
-    seconds, processor = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-    print(f"| {title} | {seconds:.1f} | {processor:.1f} | {usage.ru_maxrss >> 10:,} |", flush=True)
+    """Run an `opal` command on `data`, and print its time and memory."""
+    click.echo(f"{title}: {python('-m', 'opal_keras', command, data, *options, OPAL_CACHE=data.parent / '.cache')}")
 
 
-@click.group(help=__doc__)
-def main() -> None:
-    print(HEADING)
+main = click.Group(help=__doc__)
 
 
 @main.command("pascal-part")

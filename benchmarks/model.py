@@ -1,19 +1,18 @@
 """Time training, generating and editing through Python, on one dataset and one backend.
 
-    KERAS_BACKEND=jax python benchmarks/model.py DATA|large [--config JSON] [--count N] [--seconds S]
+    KERAS_BACKEND=jax python benchmarks/model.py DATA [--config JSON] [--count N] [--seconds S]
 
-`large` is a drawn taxonomy of 100 categories with 40 parts each. The last line printed is JSON. Timing does not depend
-on the weights, except that painting depends on the boxes, so the model generates after its short training.
+The last line printed is JSON. Timing does not depend on the weights, except that painting depends on the boxes, so the
+model generates after its short training.
 """
 
 import json
-import statistics
 import time
-from collections.abc import Callable
 from typing import Any
 
 import click
 import numpy as np
+from timing import seconds
 
 from opal_keras.backend import choose_backend
 
@@ -26,32 +25,6 @@ from opal_keras.data.batches import Batches  # noqa: E402
 from opal_keras.models import Settings  # noqa: E402
 from opal_keras.models.engine import has_accelerator  # noqa: E402
 from opal_keras.training.plan import Plan, for_hardware  # noqa: E402
-
-
-def large_dataset(categories: int = 100, parts: int = 40, objects: int = 10) -> opal.Dataset:
-    """Discs on a jittered grid. Each object has about three quarters of its category's parts."""
-    random, names = np.random.default_rng(0), [f"part_{index:02}" for index in range(parts)]
-    disc = (np.hypot(*np.mgrid[-1:1:64j, -1:1:64j]) < 1).astype("uint8") * 255
-    corners = np.stack(np.divmod(np.arange(parts), 7), axis=1) / 3.7 - 1
-
-    def draw(category: int, whole: bool) -> opal.Layout:
-        low = corners + random.uniform(0, 0.05, corners.shape)
-        kept = np.flatnonzero(whole | (random.random(parts) < 0.75))
-        return opal.Layout(
-            f"kind_{category}", [opal.Part(names[i], (*low[i], *low[i] + 0.3), disc) for i in kept], names
-        )
-
-    return opal.Dataset.from_layouts([draw(kind, i == 0) for kind in range(categories) for i in range(objects)])
-
-
-def seconds(call: Callable[[], object], rounds: int = 1) -> float:
-    """The median time of a call."""
-    times = []
-    for _ in range(rounds):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
 
 
 def epoch_seconds(model: opal.OpalNet, batches: Batches, budget: float) -> float:
@@ -105,35 +78,48 @@ def time_generation(model: opal.OpalNet, count: int) -> dict[str, float]:
             for _ in model.run_calls(model.taxonomy.index(name), request, share, 0, 1.0):
                 pass
 
+    objects = sum(counts.values())
+    (compiling,) = seconds(lambda: model.generate(first))
+    (one,) = seconds(lambda: model.generate(first)[0].label_map(128), rounds=9)
+    maps, layouts, masks = seconds(lambda: draw(128), lambda: draw(None), run_networks, rounds=3)
     return {
-        "first call s": seconds(lambda: model.generate(first)),
-        "one object ms": 1000 * seconds(lambda: model.generate(first)[0].label_map(128), 9),
-        "generate": sum(counts.values()) / seconds(lambda: draw(128), 3),
-        "generate layouts": sum(counts.values()) / seconds(lambda: draw(None)),
-        "generate masks": sum(counts.values()) / seconds(run_networks),
+        "first call s": compiling,
+        "one object ms": 1000 * one,
+        "generate": objects / maps,
+        "generate layouts": objects / layouts,
+        "generate masks": objects / masks,
     }
 
 
 def time_edits(model: opal.OpalNet, data: opal.Dataset) -> dict[str, float]:
-    layout = max((data[index] for index in range(min(len(data), 20))), key=lambda each: len(each.parts))
+    layout = max(data[:20], key=lambda each: len(each.parts))
     fewer = model.remove_parts(layout, len(layout.parts) - 1)
     edits = {
         "redraw ms": lambda: model.redraw(layout),
         "add_parts ms": lambda: model.add_parts(fewer, [layout.names[-1]]),
+        "complete ms": lambda: model.complete(layout, keep=0),
         "vary ms": lambda: model.vary(layout),
+        "vary 100 ms": lambda: model.vary(layout, count=100),
+        "interpolate ms": lambda: model.interpolate(layout, fewer),
+        "score ms": lambda: model.score([layout]),
     }
-    return {name: 1000 * seconds(edit, 9) for name, edit in edits.items()}
+    return {name: 1000 * taken for name, taken in zip(edits, seconds(*edits.values(), rounds=3), strict=True)}
 
 
 @click.command(help=__doc__)
-@click.argument("source")
+@click.argument("source", type=click.Path(exists=True))
 @click.option("--config", default="{}", help="Changes to the default settings, as JSON.")
-@click.option("--count", default=5000, help="Objects to generate.")
+@click.option("--preset", is_flag=True, help="Generate and edit with the preset, and train nothing.")
+@click.option("--count", default=3000, help="Objects to generate.")
 @click.option("--seconds", "budget", default=10.0, help="Time to train for.")
-def main(source: str, config: str, count: int, budget: float) -> None:
-    data = large_dataset() if source == "large" else opal.load_dataset(source).split()[0]
-    model = opal.OpalNet(data.taxonomy, for_hardware(Settings.of(json.loads(config))))
-    figures = time_training(model, data, budget) | time_generation(model, count) | time_edits(model, data)
+@click.option("--out", help="Save the briefly trained model here.")
+def main(source: str, config: str, preset: bool, count: int, budget: float, out: str | None) -> None:
+    data = opal.load_dataset(source).split()[0]
+    model = opal.load_model() if preset else opal.OpalNet(data.taxonomy, for_hardware(Settings.of(json.loads(config))))
+    figures = {} if preset else time_training(model, data, budget)
+    figures |= time_generation(model, count) | time_edits(model, data)
+    if out:
+        model.save(out)
     where = {"backend": keras.backend.backend(), "device": "GPU" if has_accelerator() else "CPU"}
     print(json.dumps(where | {name: round(value, 2) for name, value in figures.items()}))
 

@@ -1,105 +1,78 @@
 """Time every feature through every interface, beside the speed baseline.
 
-    python benchmarks/run.py BASELINE.py DATA_FOLDER [--only model] [--backend jax]
+    python benchmarks/run.py BASELINE.py DATA_FOLDER [--only python] [--backend jax] [--source large]
 
-DATA_FOLDER holds `label-maps/`, `furniture.json` and `pascal-part/`. Every part runs in a fresh process, whose time
-and peak memory are printed. Ratios are to the baseline's faster backend in this run.
+DATA_FOLDER holds `label-maps/`, `furniture.json` and `pascal-part/`; `large` is drawn by large.py. For each source,
+the default model trains briefly in Python and then goes through the other interfaces. So does the `preset`. Every part
+runs in a fresh process, whose time and peak memory are printed. Ratios are to the baseline's faster backend.
 """
 
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import click
+from timing import python
 
 HERE = Path(__file__).parent
-PARTS = ("model", "start", "commands", "serving", "evaluation", "loading")
+PARTS = ("python", "commands", "studio", "serving", "evaluation", "loading")
 BACKENDS = ("tensorflow", "jax")
+# For each source: the objects to generate in Python, and the options of commands.py.
+SOURCES = {
+    "preset": (3000, ("--count", 100_000)),
+    "label-maps": (3000, ("--count", 30_000)),
+    "furniture.json": (3000, ("--count", 30_000, "--tune")),
+    "large": (800, ("--count", 10_000)),
+}
 
 
-def run(backend: str, *arguments: object, **variables: str) -> tuple[str, float, float]:
-    """The output, seconds and peak megabytes of a Python process."""
-    command = [sys.executable, *map(str, arguments)]
-    variables = os.environ | {"KERAS_BACKEND": backend, **variables}
-    with tempfile.TemporaryFile("w+") as errors:
-        start = time.perf_counter()
-        process = subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, stderr=errors, text=True)
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            errors.seek(0)
-            raise click.ClickException(f"{' '.join(command)} failed:\n{errors.read()}")
-    return output, time.perf_counter() - start, usage.ru_maxrss / (1 << (20 if sys.platform == "darwin" else 10))
+def show(title: str, backend: str, script: str, *arguments: object) -> None:
+    finished = python(HERE / script, *arguments, KERAS_BACKEND=backend)
+    click.echo(f"\n## {title} on {backend}: {finished}\n{finished.output.rstrip()}")
 
 
-def show(backend: str, script: str, *arguments: object) -> None:
-    output, seconds, megabytes = run(backend, HERE / script, *arguments)
-    click.echo(f"\n## {script} on {backend}: {seconds:.0f} s, peak {megabytes:,.0f} MB\n{output.rstrip()}")
+def time_baseline(baseline: Path, backends: tuple[str, ...]) -> dict[str, float]:
+    rates = [json.loads(python(baseline, KERAS_BACKEND=backend).output.splitlines()[-1]) for backend in backends]
+    click.echo(f"## Baseline, objects a second\n{rates}")
+    return {"train": max(own["train"] for own in rates), "generate": max(own["decode"] for own in rates)}
 
 
-def time_models(baseline: Path, sources: list[object], backends: tuple[str, ...], options: list[str]) -> None:
-    baselines = [json.loads(run(backend, baseline)[0].splitlines()[-1]) for backend in backends]
-    click.echo(f"## Baseline, objects a second\n{baselines}")
-    best = {"train": max(own["train"] for own in baselines), "generate": max(own["decode"] for own in baselines)}
-    for source in sources:
-        for backend in backends:
-            output, _, megabytes = run(backend, HERE / "model.py", source, *options)
-            figures = json.loads(output.splitlines()[-1])
-            ratios = ", ".join(f"{name} {figures[name] / rate:.1f}x" for name, rate in best.items())
-            click.echo(f"\n## {Path(str(source)).name} on {backend}: {ratios}, peak {megabytes:,.0f} MB\n{figures}")
-
-
-def time_start(backend: str, furniture: Path) -> None:
-    """Each command at a small size, where starting up is most of it. The first round has empty caches."""
-    with tempfile.TemporaryDirectory() as folder:
-        out = "--out", Path(folder, "out"), "--overwrite"
-        commands = {
-            "--help": (),
-            "generate": ("horse", "--count", 16, "--out", folder, "--overwrite"),
-            "edit": (Path(folder, "horse", "0000.json"), "--scale", "body=1.2", *out),
-            "inspect": (furniture,),
-            "train": (furniture, "--epochs", 1, "--out", Path(folder, "model.keras"), "--overwrite"),
-            "export": ("--out", Path(folder, "served")),
-        }
-        programs = {"import keras": ("-c", "import keras")}
-        programs |= {f"opal {name}": ("-m", "opal_keras", name, *rest) for name, rest in commands.items()}
-        click.echo(f"\n## Start on {backend}")
-        for name, arguments in programs.items():
-            _, first, megabytes = run(backend, *arguments, OPAL_CACHE=folder)
-            again = f", then {run(backend, *arguments, OPAL_CACHE=folder)[1]:.2f} s" if first < 15 else ""
-            click.echo(f"{name}: {first:.2f} s{again}, peak {megabytes:,.0f} MB")
+def time_python(source: str, backend: str, best: dict[str, float], *arguments: object) -> None:
+    finished = python(HERE / "model.py", *arguments, KERAS_BACKEND=backend)
+    figures = json.loads(finished.output.splitlines()[-1])
+    ratios = ", ".join(f"{name} {figures[name] / rate:.1f}x" for name, rate in best.items() if name in figures)
+    click.echo(f"\n## {source}, Python on {backend}: {finished}\n{ratios}\n{figures}")
 
 
 @click.command(help=__doc__)
 @click.argument("baseline", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--only", "parts", type=click.Choice(PARTS), multiple=True, default=PARTS)
 @click.option("--backend", "backends", type=click.Choice(BACKENDS), multiple=True, default=BACKENDS)
-@click.option("--source", "sources", multiple=True, default=("label-maps", "furniture.json", "large"))
-@click.option("--config", default="{}", help="Changes to the default settings, as JSON.")
-@click.option("--count", default=5000, help="Objects to generate in Python.")
-def main(
-    baseline: Path, data: Path, parts: tuple[str], backends: tuple[str], sources: tuple[str], config: str, count: int
-) -> None:
-    if "model" in parts:
-        paths = [name if name == "large" else data / name for name in sources]
-        time_models(baseline, paths, backends, ["--config", config, "--count", str(count)])
-    for backend in backends:
-        if "start" in parts:
-            time_start(backend, data / "furniture.json")
-        if "commands" in parts:
-            show(backend, "studio.py", "--category", "person", "--size", 128)
-    if "serving" in parts and "tensorflow" in backends:
-        show("tensorflow", "serving.py")
+@click.option("--source", "sources", type=click.Choice(list(SOURCES)), multiple=True, default=list(SOURCES))
+def main(baseline: Path, folder: Path, parts: tuple[str], backends: tuple[str], sources: tuple[str]) -> None:
+    best = time_baseline(baseline, backends) if "python" in parts else {}
+    for source in sources if set(parts) - {"evaluation", "loading"} else ():
+        with tempfile.TemporaryDirectory() as scratch:
+            data = {"large": Path(scratch, "large"), "preset": folder / "label-maps"}.get(source, folder / source)
+            if source == "large":
+                python(HERE / "large.py", data)
+            (count, options), file = SOURCES[source], Path(scratch, "model.keras")
+            made, chosen = (("--preset",), ()) if source == "preset" else (("--out", file), ("--model", file))
+            for backend in backends:
+                if "python" in parts or (chosen and not file.exists()):
+                    time_python(source, backend, best, data, "--count", count, *made)
+                if "commands" in parts:
+                    show(f"{source}, commands", backend, "commands.py", data, *chosen, *options)
+                if "studio" in parts:
+                    show(f"{source}, studio", backend, "studio.py", *chosen)
+            if "serving" in parts:
+                show(f"{source}, SavedModel", "tensorflow", "serving.py", *chosen)
     if "evaluation" in parts:
-        show(backends[-1], "evaluation.py", data / "label-maps")
+        show("Evaluation", backends[-1], "evaluation.py", folder / "label-maps")
     if "loading" in parts:
-        show(backends[-1], "loading.py", "pascal-part", data / "pascal-part")
-        show(backends[-1], "loading.py", "label-maps", data / "label-maps", "--train")
+        show("Loading", backends[-1], "loading.py", "pascal-part", folder / "pascal-part")
+        show("Loading", backends[-1], "loading.py", "label-maps", folder / "label-maps", "--train")
 
 
 if __name__ == "__main__":

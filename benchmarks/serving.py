@@ -1,16 +1,15 @@
-"""The exported SavedModel beside Python, from a request to PNG files.
+"""Time the exported SavedModel beside Python, from a request to PNG files, for the largest category.
 
-    python benchmarks/serving.py [--model FILE] [--size PX] [--batch N]
+    python benchmarks/serving.py [--model FILE] [--size PX]
 
-The SavedModel runs in a graph session, as it does inside TensorFlow Serving. Each figure is the median of `--rounds`
-calls, taken in turn so that both sides meet the same load.
+The SavedModel runs in a graph session, as it does inside TensorFlow Serving.
 """
 
-import argparse
-import statistics
 import tempfile
-import time
-from collections.abc import Callable
+from functools import partial
+
+import click
+from timing import seconds
 
 from opal_keras.backend import choose_backend
 
@@ -22,64 +21,43 @@ from opal_keras import load_model  # noqa: E402
 from opal_keras.rendering import encode  # noqa: E402
 from opal_keras.serving import export  # noqa: E402
 
-
-def timed(calls: list[Callable[[], object]], rounds: int) -> list[tuple[float, float]]:
-    """The median wall and CPU seconds of each call, after one round to warm up."""
-    times: list[list[tuple[float, float]]] = [[] for _ in calls]
-    for _ in range(rounds + 1):
-        for call, own in zip(calls, times, strict=True):
-            wall, cpu = time.perf_counter(), time.process_time()
-            call()
-            own.append((time.perf_counter() - wall, time.process_time() - cpu))
-    return [tuple(map(statistics.median, zip(*own[1:], strict=True))) for own in times]
+ROUNDS = {128: 7, 1280: 1}  # for each batch size
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", help="default: the preset")
-    parser.add_argument("--categories", nargs="+", help="default: the two with most training objects")
-    parser.add_argument("--size", type=int, default=256)
-    parser.add_argument("--batch", type=int, default=128)
-    parser.add_argument("--rounds", type=int, default=9)
-    options = parser.parse_args()
-    model, size, batch = load_model(options.model), options.size, options.batch
-    largest = sorted(model.taxonomy, key=lambda category: -category.objects)[:2]
-
+@click.command(help=__doc__)
+@click.option("--model", "path", type=click.Path(exists=True), help="Default: the preset.")
+@click.option("--size", default=256)
+def main(path: str | None, size: int) -> None:
+    model = load_model(path)
+    category = max(model.taxonomy, key=lambda each: each.objects)
     with tempfile.TemporaryDirectory() as folder:
-        version = export(model, folder, size)
         session = tf.compat.v1.Session(graph=tf.Graph())
-        signatures = tf.compat.v1.saved_model.load(session, ["serve"], str(version)).signature_def
+        signatures = tf.compat.v1.saved_model.load(session, ["serve"], str(export(model, folder, size))).signature_def
 
     def serve(name: str, **inputs: object) -> dict:
         feeds = {spec.name: inputs[key] for key, spec in signatures[name].inputs.items()}
         return session.run({key: spec.name for key, spec in signatures[name].outputs.items()}, feeds)
 
-    def measure(category: str) -> None:
-        def served(count: int) -> dict:
-            return serve("serving_default", category=[category] * count, parts=[""] * count, seed=range(count))
+    def served(count: int) -> dict:
+        return serve("serving_default", category=[category.name] * count, parts=[""] * count, seed=range(count))
 
-        def in_python() -> list[bytes]:
-            return [encode(layout, "labels", size) for layout in model.generate(category, count=batch)]
+    def in_python(count: int) -> list[bytes]:
+        return [encode(layout, "labels", size) for layout in model.generate(category.name, count=count)]
 
-        ours, theirs = timed([lambda: served(batch), in_python], options.rounds)
-        print(
-            f"{category}, {batch} objects at {size} px: SavedModel {batch / ours[0]:.0f}/s, Python "
-            f"{batch / theirs[0]:.0f}/s, ratio {theirs[0] / ours[0]:.2f} (by CPU time {theirs[1] / ours[1]:.2f})"
-        )
-        first = model.taxonomy[category].parts[0]
-        one = {**served(1), "category": [category], "seed": [0]}
-        lone = {**one, "names": [[first]], "boxes": [[[-1, -1, 1, 1]]], "masks_bytes": [""]}
-        calls = {
-            "serving_default": lambda: served(1),
-            "redraw": lambda: serve("redraw", **one),
-            "add_parts": lambda: serve("add_parts", **lone, parts=model.taxonomy[category].parts[-1:]),
-        }
-        names = [name for name in calls if name in signatures]
-        for name, (wall, cpu) in zip(names, timed([calls[name] for name in names], 5 * options.rounds), strict=True):
-            print(f"  one object by {name}: {1000 * wall:.1f} ms (CPU {1000 * cpu:.1f} ms)")
-
-    for name in options.categories or [category.name for category in largest]:
-        measure(name)
+    one = {**served(1), "category": [category.name], "seed": [0]}
+    lone = {**one, "names": [category.parts[:1]], "boxes": [[[-1, -1, 1, 1]]], "masks_bytes": [""]}
+    calls = {
+        "serving_default": partial(served, 1),
+        "redraw": partial(serve, "redraw", **one),
+        "add_parts": partial(serve, "add_parts", **lone, parts=category.parts[-1:]),
+    }
+    calls = {name: call for name, call in calls.items() if name in signatures}
+    for name, taken in zip(calls, seconds(*calls.values(), rounds=25), strict=True):
+        click.echo(f"one object by {name}: {1000 * taken:.0f} ms")
+    in_python(1)
+    for count, rounds in ROUNDS.items():
+        ours, theirs = seconds(partial(served, count), partial(in_python, count), rounds=rounds)
+        click.echo(f"{count} of {category.name}, {size} px: {count / ours:,.0f}/s, Python {count / theirs:,.0f}/s")
 
 
 if __name__ == "__main__":
