@@ -21,7 +21,7 @@ from opal_keras.layout import Layout
 from opal_keras.models.distributions import load_distributions
 from opal_keras.models.engine import Arrays, Tensors
 from opal_keras.models.generator import Generator, check_number
-from opal_keras.models.slots import Slotted
+from opal_keras.models.slots import Slotted, joined
 from opal_keras.models.stages import Stages
 
 CORNER_SCALE = 0.05  # of the Laplace distribution; an object is 2 long
@@ -96,9 +96,7 @@ class Autoencoding(Generator):
         stream = iter(layouts)
         while chunk := list(itertools.islice(stream, _BATCH)):
             slotted = [Slotted.of(layout, self.taxonomy) for layout in chunk]
-            # Calls of one shape compile once.
-            padded = [one.arrays for one in slotted] + [slotted[0].arrays] * (_BATCH - len(chunk))
-            objects = {name: np.concatenate([arrays[name] for arrays in padded]) for name in padded[0]}
+            objects = joined([one.arrays for one in slotted], _BATCH)
             masked = [one.category.has_masks and layout.has_masks for one, layout in zip(slotted, chunk, strict=True)]
             objects |= self.run("_fit_boxes", objects) | {"has_masks": np.resize(masked, _BATCH).astype("float32")}
             posteriors, found = self.run("posteriors", objects), {}

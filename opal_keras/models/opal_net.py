@@ -1,6 +1,7 @@
 """The model that users call."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -14,11 +15,12 @@ from opal_keras.models.engine import Arrays
 from opal_keras.models.generator import MAX_COUNT, MAX_TEMPERATURE, check_number
 from opal_keras.models.likelihood import Scoring
 from opal_keras.models.part_lists import cannot_add
-from opal_keras.models.slots import Slotted
+from opal_keras.models.slots import Slotted, joined
 from opal_keras.models.transfer import copy_weights
 from opal_keras.taxonomy import PartList, Taxonomy
 
 MAX_STEPS = 1000
+_DECODED_SLOTS = 64  # in a call: on TensorFlow, fewer take nearly as long
 _ADAPTING_RATE = 4e-4  # at its first rate, a trained model learns a few hundred objects by heart in minutes
 
 
@@ -108,10 +110,8 @@ class OpalNet(Scoring):
         check_number("strength", strength, 0, 1)
         check_number("count", count, 0, MAX_COUNT, whole=True)
         slotted, codes = self._encode(layout, seed)
-        return [
-            self._decode(slotted, codes | {"keys": key[None]}, strength)
-            for key in noise.make_keys(seed, np.arange(count))
-        ]
+        keys = noise.make_keys(seed, np.arange(count))
+        return list(self._decode(((slotted, codes | {"keys": key[None]}) for key in keys), strength))
 
     def interpolate(self, a: Layout, b: Layout, steps: int = 8) -> list[Layout]:
         """`steps` objects from `a` to `b`, both included, along a line between their codes.
@@ -128,11 +128,7 @@ class OpalNet(Scoring):
             end["mask_code"] = np.where(has_b, end["mask_code"], start["mask_code"])
         shares = np.linspace(0, 1, steps, dtype="float32")[1:-1]
         codes = ({name: start[name] + share * (end[name] - start[name]) for name in start} for share in shares)
-        return [
-            a,
-            *(self._decode(first if t < 0.5 else last, code, 0) for t, code in zip(shares, codes, strict=True)),
-            b,
-        ]
+        return [a, *self._decode(zip((first if share < 0.5 else last for share in shares), codes, strict=True), 0), b]
 
     def _encode(self, layout: Layout, seed: int = 0) -> tuple[Slotted, Arrays]:
         slotted = Slotted.of(layout, self.taxonomy, seed)
@@ -140,10 +136,14 @@ class OpalNet(Scoring):
             slotted = Slotted.of(self.redraw(layout, seed), self.taxonomy, seed)
         return slotted, self.run("encode_objects", slotted.arrays)
 
-    def _decode(self, slotted: Slotted, codes: Arrays, strength: float) -> Layout:
-        inputs = {name: slotted.arrays[name] for name in ("category", "present", "temperature", "keys")}
-        drawn = self.run("decode_objects", inputs | codes | {"strength": np.full(1, strength, "float32")})
-        return slotted.layout(inputs["present"], drawn)
+    def _decode(self, objects: Iterator[tuple[Slotted, Arrays]], strength: float) -> Iterator[Layout]:
+        """Layouts with the parts of these objects, from the codes that come with them."""
+        size, names = max(_DECODED_SLOTS // self.taxonomy.slot_count, 1), ("category", "present", "temperature", "keys")
+        while chunk := list(itertools.islice(objects, size)):
+            inputs = joined([{name: one.arrays[name] for name in names} | codes for one, codes in chunk], size)
+            drawn = self.run("decode_objects", inputs | {"strength": np.full(size, strength, "float32")})
+            for i, (one, _) in enumerate(chunk):
+                yield one.layout(one.arrays["present"], {name: values[i : i + 1] for name, values in drawn.items()})
 
     def _complete(self, layout: Layout, slotted: Slotted, present: np.ndarray, kept: list[int], heat: float) -> Arrays:
         check_number("temperature", heat, 0, MAX_TEMPERATURE)

@@ -1,6 +1,6 @@
 """A layout in a model's slots, and back."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,12 @@ from opal_keras.layout import Layout, Part
 from opal_keras.models.engine import Arrays
 from opal_keras.painting import MASK_SIZE
 from opal_keras.taxonomy import Category, Taxonomy
+
+
+def joined(batches: Sequence[Arrays], size: int) -> Arrays:
+    """Batches of one, as one batch that is filled up to `size` with the first. Calls of one shape compile once."""
+    padded = [*batches, *[batches[0]] * (size - len(batches))]
+    return {name: np.concatenate([batch[name] for batch in padded]) for name in padded[0]}
 
 
 @dataclass(frozen=True)

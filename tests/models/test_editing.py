@@ -71,6 +71,15 @@ def test_vary_strays_further_with_strength(model, horse):
     assert 0 < 2 * near < far
 
 
+def test_a_variation_does_not_depend_on_the_count(model, horse):
+    many = model.vary(horse, count=23, seed=2)
+    assert len(set(many)) == 23 and [model.vary(horse, count=n, seed=2) for n in (0, 1, 12)] == [
+        [],
+        many[:1],
+        many[:12],
+    ]
+
+
 def test_interpolation_joins_two_objects_with_different_parts(model, horse):
     other = next(layout for layout in drawn.dataset() if "tail" not in layout.names)
     path = model.interpolate(horse, other, steps=6)
