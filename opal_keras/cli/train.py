@@ -1,6 +1,7 @@
 """`opal train`."""
 
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from opal_keras.cli.sources import DataArguments, data_options
 from opal_keras.errors import OpalError
 
 _MAX_CONFIG_BYTES = 1 << 20
+_XLA_EPOCHS, _XLA_MINUTES = 30, 2  # from which TensorFlow on a CPU wins back the time that XLA takes to compile
 
 
 def _read_config(context: click.Context, parameter: click.Parameter, value: str | None) -> str | dict[str, Any] | None:
@@ -89,6 +91,7 @@ def command(
     dataset = data.load()
 
     choose_backend()
+    from opal_keras.models.engine import has_accelerator
     from opal_keras.training import adapted_model, devices, new_model, train
     from opal_keras.training.plan import training_splits
 
@@ -102,6 +105,7 @@ def command(
         model = new_model(objects.taxonomy, "default" if config is None else config, architecture, options["seed"])
     else:
         model = adapted_model(open_model(source), objects.taxonomy, options["seed"])
-    train(model, objects, validation, **options)
+    long = (options["epochs"] or math.inf) >= _XLA_EPOCHS and (options["minutes"] or math.inf) >= _XLA_MINUTES
+    train(model, objects, validation, jit_compile=True if long and not has_accelerator() else "auto", **options)
     if writes:
         click.echo(f"Wrote {files.model}, {files.samples} and {files.plot}.")

@@ -61,6 +61,7 @@ def train(
     batch_size: int | None = None,
     seed: int = 0,
     precision: str = "float32",
+    jit_compile: bool | str = "auto",
     overwrite: bool = False,
     verbose: bool = True,
 ) -> list[Logs]:
@@ -78,6 +79,7 @@ def train(
         batch_size: Over all devices. By default the model's setting, or 256 on a GPU for the default's 64.
         seed: Decides the order of the data, the augmentation and the noise.
         precision: `"float32"` or `"mixed_bfloat16"`. The saved model is `float32` either way.
+        jit_compile: As in Keras' `compile`. With TensorFlow on a CPU, `True` is faster, but its memory is never freed.
         overwrite: Replace existing results, or the checkpoint of a different run.
         verbose: Report progress on standard error.
 
@@ -121,7 +123,7 @@ def train(
             stack.callback(board.writer.close)
         if not (minutes and state.seconds >= 60 * minutes):
             with devices.all_devices():
-                _replicate(model, settings, precision).fit(
+                _replicate(model, settings, precision, jit_compile).fit(
                     plan.training_batches(one_pass, settings.augment, seed, devices.MachineBatches),
                     validation_data=plan.validation_batches(validation, devices.MachineBatches),
                     epochs=epochs or sys.maxsize,
@@ -168,7 +170,7 @@ def _introduce(plan: Plan, objects: Dataset, validation: Dataset, replicas: list
     )
 
 
-def _replicate(model: Generator, settings: Settings, precision: str) -> Generator:
+def _replicate(model: Generator, settings: Settings, precision: str, jit_compile: bool | str) -> Generator:
     """A compiled copy to train. The original stays on one device, in `float32`, and is saved without an optimizer."""
     usual = keras.config.dtype_policy()
     keras.config.set_dtype_policy(precision)
@@ -177,7 +179,7 @@ def _replicate(model: Generator, settings: Settings, precision: str) -> Generato
     finally:
         keras.config.set_dtype_policy(usual)
     copy.set_weights(model.get_weights())
-    copy.compile()
+    copy.compile(jit_compile=jit_compile)
     return copy
 
 

@@ -52,6 +52,12 @@ def test_the_seed_decides_the_first_weights_and_not_the_split():
     assert runs[2][0].taxonomy == train.taxonomy and runs[2][3]["seed"] == -2
 
 
+def test_only_a_long_run_waits_for_xla(monkeypatch):
+    monkeypatch.setattr("opal_keras.models.engine.has_accelerator", lambda: False)
+    lengths = {"": True, "--minutes 5": True, "--epochs 2": "auto", "--epochs 99 --minutes 1": "auto"}
+    assert {length: asked(f"--config tiny {length}")[3]["jit_compile"] for length in lengths} == lengths
+
+
 def test_it_adapts_a_model_or_builds_a_baseline():
     adapted = asked(f"--from {model_file()} --categories horse")[0]
     assert adapted.taxonomy.names == ("horse",)

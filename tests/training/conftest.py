@@ -45,10 +45,10 @@ def compile_once():
 
     replicate, copies = run._replicate, {}
 
-    def reuse(model, settings, precision):
-        key = type(model), model.taxonomy, settings, precision
+    def reuse(model, *options):
+        key = type(model), model.taxonomy, *options
         if key not in copies:
-            copy = replicate(model, settings, precision)
+            copy = replicate(model, *options)
             copies[key] = copy, [variable.numpy().copy() for variable in copy.optimizer.variables]
         copy, fresh = copies[key]
         copy.set_weights(model.get_weights())
