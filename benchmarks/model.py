@@ -1,6 +1,6 @@
 """Time training, generating and editing through Python, on one dataset and one backend.
 
-    KERAS_BACKEND=jax python benchmarks/model.py DATA [--config JSON] [--count N] [--seconds S]
+    KERAS_BACKEND=jax python benchmarks/model.py DATA [--config JSON] [--count N] [--rounds N]
 
 The last line printed is JSON. Timing does not depend on the weights, except that painting depends on the boxes, so the
 model generates after its short training.
@@ -8,7 +8,7 @@ model generates after its short training.
 
 import json
 import time
-from typing import Any
+from functools import partial
 
 import click
 import numpy as np
@@ -27,37 +27,45 @@ from opal_keras.models.engine import has_accelerator  # noqa: E402
 from opal_keras.training.plan import Plan, for_hardware  # noqa: E402
 
 
-def epoch_seconds(model: opal.OpalNet, batches: Batches, budget: float) -> float:
-    """The median time of the epochs that fit in the budget, at least two, leaving out the one that compiles."""
-    ends: list[float] = []
+class TakingTurns(Batches):
+    """In turn, an epoch of real batches, one of a ready batch, and one of that after as long a pause as a real one."""
 
-    def note(*_: Any) -> None:
-        ends.append(time.perf_counter())
-        model.stop_training = len(ends) > 2 and ends[-1] - ends[0] > budget
-
-    model.fit(batches, epochs=10**6, verbose=0, callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=note)])
-    return float(np.median(np.diff(ends)))
-
-
-class ReadyBatches(Batches):
-    """One batch over and over, which costs nothing to make."""
-
-    ready = None
+    ready, pause = None, 0.0
 
     def __getitem__(self, index: int) -> dict[str, np.ndarray]:
-        self.ready = self.ready or super().__getitem__(0)
+        if self.epoch % 3 == 1 or self.ready is None:
+            self.ready = batch = super().__getitem__(index)
+            return batch
+        if self.epoch % 3 == 0:
+            time.sleep(self.pause)
         return self.ready
 
 
-def time_training(model: opal.OpalNet, data: opal.Dataset, budget: float) -> dict[str, float]:
-    """`fit` with augmentation, and the share of its time that it would save if batches cost nothing."""
+def epoch_seconds(model: opal.OpalNet, batches: Batches, epochs: int) -> np.ndarray:
+    """The time of each of so many epochs, after one that compiles."""
+    ends: list[float] = []
+    note = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
+    model.fit(batches, epochs=1 + epochs, verbose=0, callbacks=[note])
+    return np.diff(ends)
+
+
+def time_training(model: opal.OpalNet, data: opal.Dataset, rounds: int) -> dict[str, float]:
+    """`fit` with augmentation, and two shares of its time.
+
+    `input cost` is what it would save if batches cost nothing. `input wait` is what it loses if they take as long as
+    they do, but leave the cores to training.
+    """
     plan = Plan.of(len(data), model.settings.batch_size)
+    objects, make = len(data) * plan.repeats, partial(plan.training_batches, data, model.settings.augment, 0)
+    real, turns = make(), make(TakingTurns)
+    (turns.pause,) = seconds(lambda: real[0], rounds=9)
     model.compile()
-    real, free = (
-        epoch_seconds(model, plan.training_batches(data, model.settings.augment, 0, kind), budget)
-        for kind in (Batches, ReadyBatches)
-    )
-    return {"train": len(data) * plan.repeats / real, "input share": max(1 - free / real, 0)}
+    free, delayed, whole = np.median(epoch_seconds(model, turns, 3 * rounds).reshape(rounds, 3), axis=0)
+    figures = {"train": objects / whole, "input cost": 1 - free / whole, "input wait": (delayed - free) / whole}
+    if not model.jit_compile:
+        model.compile(jit_compile=True)
+        figures["train with XLA"] = objects / np.median(epoch_seconds(model, real, rounds))
+    return figures
 
 
 def time_generation(model: opal.OpalNet, count: int) -> dict[str, float]:
@@ -111,12 +119,12 @@ def time_edits(model: opal.OpalNet, data: opal.Dataset) -> dict[str, float]:
 @click.option("--config", default="{}", help="Changes to the default settings, as JSON.")
 @click.option("--preset", is_flag=True, help="Generate and edit with the preset, and train nothing.")
 @click.option("--count", default=3000, help="Objects to generate.")
-@click.option("--seconds", "budget", default=10.0, help="Time to train for.")
+@click.option("--rounds", default=5, help="Epochs to time.")
 @click.option("--out", help="Save the briefly trained model here.")
-def main(source: str, config: str, preset: bool, count: int, budget: float, out: str | None) -> None:
+def main(source: str, config: str, preset: bool, count: int, rounds: int, out: str | None) -> None:
     data = opal.load_dataset(source).split()[0]
     model = opal.load_model() if preset else opal.OpalNet(data.taxonomy, for_hardware(Settings.of(json.loads(config))))
-    figures = {} if preset else time_training(model, data, budget)
+    figures = {} if preset else time_training(model, data, rounds)
     figures |= time_generation(model, count) | time_edits(model, data)
     if out:
         model.save(out)

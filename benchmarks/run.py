@@ -17,12 +17,12 @@ from timing import python
 HERE = Path(__file__).parent
 PARTS = ("python", "commands", "studio", "serving", "evaluation", "loading")
 BACKENDS = ("tensorflow", "jax")
-# For each source: the objects to generate in Python, and the options of commands.py.
+# For each source, the options of model.py and of commands.py.
 SOURCES = {
-    "preset": (3000, ("--count", 100_000)),
-    "label-maps": (3000, ("--count", 30_000)),
-    "furniture.json": (3000, ("--count", 30_000, "--tune")),
-    "large": (800, ("--count", 10_000)),
+    "preset": (("--preset",), ("--count", 100_000)),
+    "label-maps": ((), ("--count", 30_000)),
+    "furniture.json": ((), ("--count", 30_000, "--tune")),
+    "large": (("--count", 800, "--rounds", 1), ("--count", 10_000)),
 }
 
 
@@ -34,7 +34,8 @@ def show(title: str, backend: str, script: str, *arguments: object) -> None:
 def time_baseline(baseline: Path, backends: tuple[str, ...]) -> dict[str, float]:
     rates = [json.loads(python(baseline, KERAS_BACKEND=backend).output.splitlines()[-1]) for backend in backends]
     click.echo(f"## Baseline, objects a second\n{rates}")
-    return {"train": max(own["train"] for own in rates), "generate": max(own["decode"] for own in rates)}
+    train, decode = (max(own[name] for own in rates) for name in ("train", "decode"))
+    return {"train": train, "train with XLA": train, "generate": decode}
 
 
 def time_python(source: str, backend: str, best: dict[str, float], *arguments: object) -> None:
@@ -57,11 +58,11 @@ def main(baseline: Path, folder: Path, parts: tuple[str], backends: tuple[str], 
             data = {"large": Path(scratch, "large"), "preset": folder / "label-maps"}.get(source, folder / source)
             if source == "large":
                 python(HERE / "large.py", data)
-            (count, options), file = SOURCES[source], Path(scratch, "model.keras")
-            made, chosen = (("--preset",), ()) if source == "preset" else (("--out", file), ("--model", file))
+            (sizes, options), file = SOURCES[source], Path(scratch, "model.keras")
+            made, chosen = ((), ()) if source == "preset" else (("--out", file), ("--model", file))
             for backend in backends:
                 if "python" in parts or (chosen and not file.exists()):
-                    time_python(source, backend, best, data, "--count", count, *made)
+                    time_python(source, backend, best, data, *sizes, *made)
                 if "commands" in parts:
                     show(f"{source}, commands", backend, "commands.py", data, *chosen, *options)
                 if "studio" in parts:
