@@ -17,12 +17,13 @@ Tensor = Any
 serializable = keras.saving.register_keras_serializable(package="opal_keras")
 
 
-def normal_start(deviation: float) -> Callable[..., np.ndarray]:
+def normal_start(deviation: float) -> Callable[..., Tensor]:
     """An initializer that follows `keras.utils.set_random_seed`."""
 
-    def initialize(shape: tuple[int, ...], dtype: str | None = None) -> np.ndarray:
+    def initialize(shape: tuple[int, ...], dtype: str | None = None) -> Tensor:
         random = np.random.default_rng(np.random.randint(2**31))
-        return random.standard_normal(shape, "float32") * np.float32(deviation)
+        # Given no dtype, JAX would compile a copy for each shape.
+        return ops.convert_to_tensor(random.standard_normal(shape, "float32") * np.float32(deviation), "float32")
 
     return initialize
 
