@@ -21,7 +21,7 @@ from opal_keras import load_model  # noqa: E402
 from opal_keras.rendering import encode  # noqa: E402
 from opal_keras.serving import export  # noqa: E402
 
-ROUNDS = {128: 7, 1280: 1}  # for each batch size
+ROUNDS = {128: 7, 1280: 3}  # for each batch size
 
 
 @click.command(help=__doc__)

@@ -18,7 +18,7 @@ from opal_keras.models.part_lists import cannot_add
 from opal_keras.serving.layouts import order_with_new_parts, read_layouts, write_layouts
 from opal_keras.serving.requests import Vocabulary, error_if, first_error, first_in_row, seed_keys
 
-_CHUNK = 32  # objects computed together: enough to hide the cost of launching ops, and memory stays bounded
+_CHUNK = 64  # objects computed together: enough to hide the cost of launching ops, and memory stays bounded
 _ADDING_TEMPERATURE = inspect.signature(OpalNet.add_parts).parameters["temperature"].default
 _INPUTS = {
     "category": ((None,), "string"),
@@ -46,7 +46,7 @@ def _in_chunks(function: Callable[[Tensors], Tensors], objects: Tensors) -> Tens
         outputs = traced({name: tf.gather(x, rows) for name, x in objects.items()})
         return i + 1, {name: array.write(i, outputs[name]) for name, array in results.items()}
 
-    results = tf.while_loop(lambda i, _: i < chunks, step, (0, results), parallel_iterations=4)[1]
+    results = tf.while_loop(lambda i, _: i < chunks, step, (0, results), parallel_iterations=2)[1]
     return {name: tf.gather(array.concat(), tf.math.invert_permutation(order)) for name, array in results.items()}
 
 

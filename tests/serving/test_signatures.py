@@ -57,7 +57,7 @@ def assert_refused(reply, words):
 
 def test_a_row_is_the_first_object_of_its_seed_in_any_batch(model, serve):
     kinds = [("horse", ""), ("person", ""), ("horse", "head,body,leg=3"), ("person", "leg,torso"), ("sign", "")]
-    seeds = [0, 1, -1, 2**32, 2**63 - 1, -(2**63), 7, 8]
+    seeds = [0, 1, -1, 2**32, 2**63 - 1, -(2**63), *range(7, 15)]  # more rows than are computed together
     rows = [request(*kind, seed) for seed in seeds for kind in kinds]
     replies = serve("serving_default", rows)
     for row, reply in zip(rows, replies, strict=True):
