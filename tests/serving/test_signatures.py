@@ -60,10 +60,12 @@ def test_a_row_is_the_first_object_of_its_seed_in_any_batch(model, serve):
     seeds = [0, 1, -1, 2**32, 2**63 - 1, -(2**63), *range(7, 15)]  # more rows than are computed together
     rows = [request(*kind, seed) for seed in seeds for kind in kinds]
     replies = serve("serving_default", rows)
-    for row, reply in zip(rows, replies, strict=True):
-        assert_is(reply, model.generate(row["category"], row["parts"] or None, seed=row["seed"])[0])
+    layouts = [model.generate(row["category"], row["parts"] or None, seed=row["seed"])[0] for row in rows]
+    for reply, layout in zip(replies, layouts, strict=True):
+        assert_is(reply, layout)
     assert_is(serve("serving_default", rows[7:8])[0], model.generate(*kinds[2], seed=1)[0])
-    assert len({reply["png_bytes"] for reply in replies}) == len(rows)
+    # Left to choose, a seed may pick the very parts that another row asks for, and so draw the same object.
+    assert len({reply["png_bytes"] for reply in replies}) == len(set(layouts)) >= 3 * len(seeds)
     picture = Image.open(io.BytesIO(replies[0]["png_bytes"]))
     assert np.array_equal(picture, replies[0]["label_map"])
     assert np.array_equal(picture.convert("RGB"), PALETTE[replies[0]["label_map"]])
