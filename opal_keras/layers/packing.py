@@ -1,5 +1,6 @@
 """Compute only the parts that are present."""
 
+import keras
 from keras import ops
 
 from opal_keras.data.batches import GROUP
@@ -12,7 +13,11 @@ def every_nth_group(batch: dict[str, Tensor], n: int) -> dict[str, Tensor]:
 
     def take(x: Tensor) -> Tensor:
         rest = ops.shape(x)[1:]
-        return ops.reshape(ops.reshape(x, (-1, GROUP, *rest))[::n], (-1, *rest))
+        groups = ops.reshape(x, (-1, GROUP, *rest))
+        # Only a slice leaves JAX's devices their shares, but TensorFlow's takes 40 times as long as a gather.
+        if keras.backend.backend() == "jax":
+            return ops.reshape(groups[::n], (-1, *rest))
+        return ops.reshape(ops.take(groups, ops.arange(0, ops.shape(groups)[0], n, dtype="int32"), axis=0), (-1, *rest))
 
     return {name: take(value) for name, value in batch.items()}
 

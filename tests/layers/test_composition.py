@@ -3,6 +3,7 @@ import pytest
 from keras import ops
 
 from opal_keras.layers import Packing, composition, geometry
+from opal_keras.layers.packing import every_nth_group
 from opal_keras.models.slots import Slotted
 from tests import drawn
 from tests.gradients import gradient
@@ -16,6 +17,13 @@ def test_packing_lists_the_present_slots_of_each_group_in_order():
     np.testing.assert_array_equal(packing.pack(values) * packing.valid, [1, 3, 5, 0, 7, 8, 9, 0])
     np.testing.assert_array_equal(packing.unpack(packing.pack(values)), values * PRESENT)
     np.testing.assert_array_equal(packing.together[0], [[1, 1, 0, 0], [1, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 0]])
+
+
+@pytest.mark.parametrize(("n", "groups"), [(1, [0, 1, 2, 3, 4]), (2, [0, 2, 4]), (3, [0, 3]), (4096, [0])])
+def test_a_smaller_batch_is_whole_groups_from_the_first_on(n, groups):
+    x = np.arange(80, dtype="uint8").reshape(40, 2)
+    taken = every_nth_group({"x": ops.convert_to_tensor(x)}, n)["x"]
+    np.testing.assert_array_equal(taken, np.concatenate([x[8 * group : 8 * group + 8] for group in groups]))
 
 
 def test_rows_meet_only_their_own_objects_canvas():
