@@ -1,4 +1,4 @@
-"""All that differs between TensorFlow and JAX: the steps of `fit`, and compiling a method."""
+"""How TensorFlow and JAX run a model: the steps of `fit`, and compiling a method."""
 
 import threading
 from collections.abc import Callable
@@ -40,7 +40,8 @@ def forget_compilations() -> None:
         jax.clear_caches()
 
 
-def _batch(data: Any) -> Tensors:
+def as_batch(data: Any) -> Tensors:
+    """The batch in what Keras hands a step."""
     batch = keras.utils.unpack_x_y_sample_weight(data)[0]
     if not isinstance(batch, dict) or "keys" not in batch:
         raise OpalError("These models take an opal.Dataset, its `.batches()`, or a tf.data.Dataset of those batches.")
@@ -52,27 +53,11 @@ def count_objects(batch: Tensors) -> Tensor:
     return ops.sum(ops.max(batch["present"], axis=1))
 
 
-def noting_sources(dataset: Any, seen: set[str]) -> Any:
-    """A `tf.data.Dataset` of batches that adds the `source_id` of each object to `seen` as it passes."""
-    import tensorflow as tf  # loaded already, by whoever made the dataset
-
-    def note(sources: np.ndarray) -> np.ndarray:
-        seen.update(row.tobytes().hex() for row in sources if row.any())
-        return sources
-
-    def watch(*data: Any) -> Tensors:
-        batch = _batch(data)
-        noted = tf.numpy_function(note, [batch["source"]], tf.uint8)
-        return {**batch, "source": tf.ensure_shape(noted, batch["source"].shape)}
-
-    return dataset.map(watch)
-
-
 class _TensorFlowSteps(keras.Model):
     def train_step(self, data: Any) -> Tensors:
         import tensorflow as tf
 
-        batch = _batch(data)
+        batch = as_batch(data)
         # A strategy sums its replicas' gradients, so each counts by its share of the objects.
         objects = count_objects(batch)
         share = objects / tf.distribute.get_replica_context().all_reduce("SUM", objects)
@@ -84,7 +69,7 @@ class _TensorFlowSteps(keras.Model):
         return self.record(batch, terms)
 
     def test_step(self, data: Any) -> Tensors:
-        return self.record(_batch(data), self.objective(_batch(data), None))
+        return self.record(as_batch(data), self.objective(as_batch(data), None))
 
     def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
         """Nothing is left to build. Under a strategy Keras would begin an epoch to look, and shift the data's order."""
@@ -110,7 +95,7 @@ class _JaxSteps(keras.Model):
 
         trainable, others, optimizer, metrics = state
         with keras.StatelessScope(list(zip(self.optimizer.variables, optimizer, strict=True))):
-            batch, step, scale = _batch(data), self.optimizer.iterations.value, self.optimizer.scale_loss(1.0)
+            batch, step, scale = as_batch(data), self.optimizer.iterations.value, self.optimizer.scale_loss(1.0)
 
         def loss(trainable: list[Tensor]) -> tuple[Tensor, Tensors]:
             with self._scope(trainable, others):
@@ -125,8 +110,8 @@ class _JaxSteps(keras.Model):
     def test_step(self, state: tuple[Any, ...], data: Any) -> tuple[Tensors, tuple[Any, ...]]:
         trainable, others, metrics = state
         with self._scope(trainable, others):
-            terms = self.objective(_batch(data), None)
-        logs, metrics = self._record(metrics, _batch(data), terms)
+            terms = self.objective(as_batch(data), None)
+        logs, metrics = self._record(metrics, as_batch(data), terms)
         return logs, (trainable, others, metrics)
 
     def _compile_method(self, method: Callable[[Tensors], Tensors]) -> Callable[[Arrays], Tensors]:

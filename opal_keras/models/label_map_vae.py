@@ -25,8 +25,8 @@ _BOX_NOISE = 0.025  # given exact boxes, the prior would learn to look its train
 
 def mask_rows(masks: Tensor) -> Tensor:
     """A batch's `[B, R, 64, 64]` `uint8` masks as `[B * R, 64, 64]` in [0, 1]."""
-    if masks.shape[-1] != MASK_SIZE:  # a dataset of boxes alone, which no mask term counts
-        masks = ops.tile(masks, (1, 1, MASK_SIZE, MASK_SIZE))
+    if masks.shape[-1] != MASK_SIZE:  # boxes alone, which no mask term counts, or a step traced for either kind
+        masks = ops.broadcast_to(masks, (*ops.shape(masks)[:2], MASK_SIZE, MASK_SIZE))
     return ops.cast(ops.reshape(masks, (-1, MASK_SIZE, MASK_SIZE)), "float32") / 255
 
 

@@ -15,7 +15,8 @@ from opal_keras.layers.basic import Tensor
 from opal_keras.layout import Layout, Part
 from opal_keras.losses import kl_share
 from opal_keras.model_file import FORMAT_VERSION, check_version
-from opal_keras.models.engine import Engine, Tensors, count_objects, noting_sources
+from opal_keras.models.engine import Engine, Tensors, count_objects
+from opal_keras.models.feeding import feed, noting_sources
 from opal_keras.models.memory import keep_freed_memory
 from opal_keras.models.schedule import Annealing
 from opal_keras.models.settings import Config, Settings
@@ -133,11 +134,15 @@ class Trainable(Engine):
         # TensorFlow undoes this when it first reads batches from Python.
         callbacks.append(keras.callbacks.LambdaCallback(on_epoch_begin=lambda *_: keep_freed_memory()))
         options["shuffle"] = False  # batches shuffle themselves, by their seed
-        return super().fit(x, validation_data=validation, callbacks=callbacks, **options)
+        (x, dealing), (validation, dealing_tests) = feed(x, "epoch"), feed(validation, "test")
+        return super().fit(x, validation_data=validation, callbacks=callbacks + dealing + dealing_tests, **options)
 
     def evaluate(self, x: Any = None, y: Any = None, batch_size: int | None = None, **options: Any) -> Any:
         """Keras' `evaluate`, on the same kinds of data as `fit`."""
-        return super().evaluate(self._batches(x, batch_size, False), **options)
+        x, dealing = feed(self._batches(x, batch_size, False), "test")
+        if dealing:
+            options["callbacks"] = [*(options.get("callbacks") or ()), *dealing]
+        return super().evaluate(x, **options)
 
     def export(self, filepath: Any, format: str = "tf_saved_model", **options: Any) -> None:
         """Keras' `export` of `call`, by default on batches of any size as `Dataset.batches` makes them."""
