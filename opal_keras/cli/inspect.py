@@ -31,7 +31,7 @@ def command(
 
     DATA is any mix of label-map folders, COCO files and PASCAL-Part files, or else one .keras model.
     """
-    from opal_keras.data.summary import describe, summarise
+    from opal_keras.data.summary import describe, summarise_dataset
 
     if any(path.suffix.lower() == ".keras" for path in data.paths):
         if len(data.paths) > 1 or out or model or data.rename:
@@ -40,7 +40,7 @@ def command(
     else:
         sheet = out and _sheet_path(out, overwrite)
         dataset = data.load(report=False)
-        summary = summarise(dataset.taxonomy, dataset.skipped)
+        summary = summarise_dataset(dataset)
         if model:
             dataset, summary["least_likely"] = _least_likely(dataset, model, top)
         if sheet:

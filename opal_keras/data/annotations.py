@@ -73,6 +73,7 @@ class AnnotatedObject:
         category: The category's name.
         parts: At least one annotation.
         labels: Every part name that the file lists for the category, used or not.
+        inferred: Whether the masks were inferred from an outline and boxes.
     """
 
     source: str
@@ -81,6 +82,7 @@ class AnnotatedObject:
     category: str
     parts: Sequence[AnnotatedPart]
     labels: Sequence[str] = ()
+    inferred: bool = False
 
     @property
     def has_masks(self) -> bool:

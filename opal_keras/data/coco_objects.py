@@ -6,10 +6,9 @@ from typing import Any
 
 from opal_keras.data import coco_masks, limits
 from opal_keras.data.annotations import BODY, AnnotatedObject, AnnotatedPart, Reading, Skipped, remainder
+from opal_keras.data.outlines import UNCOVERED, infer_masks
 from opal_keras.data.splitting import source_of
 from opal_keras.errors import OpalError
-
-UNCOVERED = 0.1  # where the parts leave this share of an object's mask, the rest is its body
 
 Entry = dict[str, Any]
 
@@ -26,6 +25,11 @@ class CocoObject:
     whole: Entry | None
     parts: list[tuple[str, Entry]]
     instances: bool
+
+    @property
+    def has_part_masks(self) -> bool:
+        """Whether any part has polygons or runs."""
+        return any(coco_masks.has_outline(annotation) for _, annotation in self.parts)
 
 
 def place_of(annotation: Entry) -> str:
@@ -63,11 +67,12 @@ def read_object(entry: CocoObject | Skipped) -> list[Reading]:
     except OpalError as error:
         return [*skipped, Skipped(entry.file, entry.place, str(error), entry.category)]
     source = source_of(image_name(entry.image), "{1}x{0}".format(*size) if size else "")
-    return [*skipped, AnnotatedObject(source, entry.file, entry.place, entry.category, parts, entry.labels)]
+    inferred = parts[0].mask is not None and not entry.has_part_masks
+    return [*skipped, AnnotatedObject(source, entry.file, entry.place, entry.category, parts, entry.labels, inferred)]
 
 
 def _decode_parts(entry: CocoObject, size: coco_masks.Size | None, skipped: list[Reading]) -> list[AnnotatedPart]:
-    masked = any(coco_masks.has_outline(annotation) for _, annotation in entry.parts)
+    masked = entry.has_part_masks
     repeats = Counter(name for name, _ in entry.parts)
 
     def skip(name: str, annotation: Entry, reason: object) -> None:
@@ -82,15 +87,17 @@ def _decode_parts(entry: CocoObject, size: coco_masks.Size | None, skipped: list
         except OpalError as error:
             skip(name, annotation, error)
             return None
-        if masked and isinstance(annotation["segmentation"], list):
+        if part.mask is not None and isinstance(annotation["segmentation"], list):
             for fault in filter(None, map(coco_masks.polygon_fault, coco_masks.polygons(annotation["segmentation"]))):
                 skip(name, annotation, f"{fault}; its other polygons are kept")
         return part
 
     parts = list(filter(None, (decode(name, annotation) for name, annotation in entry.parts)))
     # The place of a broken part is no body.
-    if masked and len(parts) == len(entry.parts) and entry.whole and coco_masks.has_outline(entry.whole):
+    if parts and len(parts) == len(entry.parts) and entry.whole and coco_masks.has_outline(entry.whole):
         whole = decode(entry.category, entry.whole)
+        if whole and not masked:
+            return infer_masks(whole, parts)
         rest = whole and remainder(whole, parts)
         if whole and rest and rest.area >= UNCOVERED * whole.area:
             return _with_body(parts, whole)

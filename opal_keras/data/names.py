@@ -42,3 +42,8 @@ def category_key(category: str) -> str:
     """The same for every spelling and alias of a category."""
     key = name_key(unicodedata.normalize("NFC", str(category)))
     return min((key, *aliases_of(key)))
+
+
+def body_is_the_rest(category: str) -> bool:
+    """Whether PASCAL-Part gives the category no body part, so that its body is what the others leave."""
+    return category_key(category) in map(category_key, PASCAL_PART["body_is_the_rest"])

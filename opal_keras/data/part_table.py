@@ -31,6 +31,7 @@ class PartTable:
         category: `[N]` positions in the taxonomy.
         start: `[N + 1]` first rows.
         has_masks: `[N]` booleans. Where false, the object's `masks` mean nothing.
+        inferred: `[N]` booleans: whether the masks were inferred from an outline and boxes.
         part: `[M]` indices into the category's `parts`.
         boxes: `[M, 4]` `float32` `(x0, y0, x1, y1)`. Each object is centred and spans [-1, 1] on its longer side.
         masks: `[M, 1024]` packed masks, each stretched over its tight box; `[M, 0]` if no object has any.
@@ -40,6 +41,7 @@ class PartTable:
     category: np.ndarray
     start: np.ndarray
     has_masks: np.ndarray
+    inferred: np.ndarray
     part: np.ndarray
     boxes: np.ndarray
     masks: np.ndarray

@@ -22,7 +22,7 @@ from opal_keras.data.annotations import (
     naming,
     remainder,
 )
-from opal_keras.data.names import PASCAL_PART, category_key
+from opal_keras.data.names import PASCAL_PART, body_is_the_rest, category_key
 from opal_keras.data.splitting import source_of
 from opal_keras.errors import OpalError
 
@@ -111,7 +111,7 @@ def _read_object(entry: np.void, source: str, file: str, place: str) -> Reading:
         parts = list(filter(None, crops))
         if not parts:
             raise OpalError(f"the {category} has no parts")
-        if category in PASCAL_PART["body_is_the_rest"] and (whole := _crop(category, entry["mask"], shape)):
+        if body_is_the_rest(category) and (whole := _crop(category, entry["mask"], shape)):
             parts += filter(None, [remainder(whole, parts)])
     except OpalError as error:
         return Skipped(file, place, str(error), category)

@@ -24,6 +24,7 @@ class Pieces:
         sources: `N` source images.
         origins: `N` files and places.
         has_masks: `[N]` booleans.
+        inferred: `[N]` booleans: whether the masks were inferred from an outline.
         owner: `[M]` ascending object numbers.
         kind: `[M]`.
         merged: `[M]` booleans: whether the piece was cut from a merged mask.
@@ -40,6 +41,7 @@ class Pieces:
     sources: list[str]
     origins: list[str]
     has_masks: np.ndarray
+    inferred: np.ndarray
     owner: np.ndarray
     kind: np.ndarray
     merged: np.ndarray
@@ -60,6 +62,7 @@ class Pieces:
 
 _COLUMNS = {
     "has_masks": ("bool", ()),
+    "inferred": ("bool", ()),
     "owner": ("int32", ()),
     "kind": ("int32", ()),
     "merged": ("bool", ()),
@@ -114,6 +117,7 @@ class PieceCollector:
     ) -> None:
         columns = {
             "has_masks": has_masks,
+            "inferred": rows.inferred,
             "owner": np.add(owner, len(self._sources)),
             "kind": kind,
             "merged": rows.merged,

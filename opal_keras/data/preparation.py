@@ -30,6 +30,7 @@ class PreparedObject:
         masks: `[n, 1024]` packed masks, or `None`.
         contacts: The pairs of pieces that touch.
         covers: `(top, bottom)` pairs of pieces that overlap.
+        inferred: Whether the masks were inferred from an outline.
     """
 
     source: str
@@ -43,6 +44,7 @@ class PreparedObject:
     masks: np.ndarray | None
     contacts: Pairs
     covers: Pairs
+    inferred: bool
 
 
 def prepare_all(tasks: Sequence[Task]) -> list[PreparedObject | Skipped]:
@@ -73,6 +75,7 @@ def prepare(annotated: AnnotatedObject) -> PreparedObject:
         masks=masks,
         contacts=contacts,
         covers=covers,
+        inferred=annotated.inferred,
     )
 
 

@@ -47,6 +47,7 @@ def fill_slots(pieces: Pieces, taxonomy: Taxonomy, chosen: np.ndarray) -> PartTa
         category=category[kept[start[:-1]]],
         start=start,
         has_masks=has_masks,
+        inferred=pieces.inferred[chosen],
         part=part[kept],
         boxes=boxes[kept],
         masks=masks,

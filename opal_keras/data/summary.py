@@ -1,19 +1,26 @@
 """What a dataset or a model holds, as plain data and as text."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from opal_keras.data.annotations import Skipped
+from opal_keras.data.dataset import Dataset
 from opal_keras.taxonomy import Category
 
 
-def summarise(categories: Iterable[Category], skipped: Sequence[Skipped] = ()) -> dict[str, Any]:
-    """Plain data for JSON: each category's objects, how many of them have each part, and what was skipped."""
-    return {
-        "categories": {category.name: _summarise_category(category) for category in categories},
-        "skipped": [{"file": entry.file, "place": entry.place, "reason": entry.reason} for entry in skipped],
-    }
+def summarise(categories: Iterable[Category]) -> dict[str, Any]:
+    """Plain data for JSON: each category's objects, and how many of them have each part."""
+    return {"categories": {category.name: _summarise_category(category) for category in categories}, "skipped": []}
+
+
+def summarise_dataset(dataset: Dataset) -> dict[str, Any]:
+    """The summary of its categories, with how many objects have inferred masks, and what was skipped."""
+    summary, table = summarise(dataset.taxonomy), dataset.table
+    for index, category in enumerate(summary["categories"].values()):
+        category["inferred"] = int(table.inferred[table.category == index].sum())
+    summary["skipped"] = [{"file": e.file, "place": e.place, "reason": e.reason} for e in dataset.skipped]
+    return summary
 
 
 def _summarise_category(category: Category) -> dict[str, Any]:
@@ -34,6 +41,8 @@ def describe(summary: dict[str, Any], width: int = 100) -> str:
     lines = []
     for name, category in summary["categories"].items():
         lines.append(f"{name}: {_counted(category['objects'], 'object')}{'' if category['masks'] else ', boxes only'}")
+        if category.get("inferred"):
+            lines[-1] += f", {category['inferred']:,} with masks inferred from an outline and boxes"
         indent, digits = max(map(len, category["parts"])), len(f"{category['objects']:,}")
         for part, objects in category["parts"].items():
             slots = category["slots"][part]

@@ -77,6 +77,7 @@ def test_a_model_is_listed_from_its_config_alone(maps, tmp_path):
     with zipfile.ZipFile(tmp_path / "m.keras", "w") as archive:
         archive.writestr("config.json", json.dumps({"config": config}))
     listed, read = (json.loads(inspect(path, "--json").stdout) for path in (tmp_path / "m.keras", maps))
+    assert [category.pop("inferred") for category in read["categories"].values()] == [0, 0]
     assert listed == read | {"skipped": []}
     assert (
         "cannot score this data" in inspect(maps / "horse", "--rename", "horse=cow", "--model", archive.filename).stderr
