@@ -4,7 +4,7 @@ import io
 import json
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,12 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from opal_keras import layout_format
+from opal_keras import following, layout_format
 from opal_keras.errors import OpalError
-from opal_keras.painting import MASK_SIZE, paint
+from opal_keras.joints import find_joints
+from opal_keras.painting import MASK_SIZE, count_pieces, paint
 from opal_keras.palette import PALETTE
+from opal_keras.sides import mirror_pairs
 from opal_keras.staging import staged
 from opal_keras.taxonomy import MAX_SLOTS, find_name
 
@@ -43,11 +45,13 @@ class Part:
         box: `(x0, y0, x1, y1)` with y pointing down. An unedited object is centred, and spans [-1, 1] on its
             longer side.
         mask: `[64, 64]` `uint8` coverage (255 is inside), stretched over the box, or `None` for a box alone.
+        locked: Whether edits leave it as it is.
     """
 
     name: str
     box: Box
     mask: np.ndarray | None = None
+    locked: bool = False
 
     def __post_init__(self) -> None:
         box = tuple(map(float, self.box))
@@ -68,8 +72,8 @@ class Part:
             mask.flags.writeable = False
             object.__setattr__(self, "mask", mask)
 
-    def _identity(self) -> tuple[str, Box, bytes | None]:
-        return self.name, self.box, None if self.mask is None else self.mask.tobytes()
+    def _identity(self) -> tuple[str, Box, bytes | None, bool]:
+        return self.name, self.box, None if self.mask is None else self.mask.tobytes(), self.locked
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Part) and self._identity() == other._identity()
@@ -188,31 +192,74 @@ class Layout:
             raise OpalError(f"This {self.category} has {name}#1 to {name}#{len(found)}. Received: {term!r}.")
         return [found[int(number) - 1]]
 
-    def move(self, parts: Selector, dx: float, dy: float) -> "Layout":
-        """Shift boxes right by `dx` and down by `dy`. An unedited object is 2 long."""
-        return self._with_boxes(parts, self.boxes + np.array([dx, dy, dx, dy]))
+    def lock(self, parts: Selector, locked: bool = True) -> "Layout":
+        """Make parts stay as they are through edits, or free them."""
+        chosen = self.select(parts)
+        changed = (replace(part, locked=bool(locked)) if i in chosen else part for i, part in enumerate(self.parts))
+        return replace(self, parts=tuple(changed))
 
-    def scale(self, parts: Selector, factor: float, factor_y: float | None = None) -> "Layout":
-        """Scale boxes about their own centres. With `factor_y`, `factor` applies to the width alone."""
+    def move(self, parts: Selector, dx: float, dy: float, *, follow: bool = True) -> "Layout":
+        """Shift parts right by `dx` and down by `dy`. An unedited object is 2 long.
+
+        What hangs on them or lies in them goes along, unless `follow` is false.
+        """
+        return self._edit(parts, self.boxes + np.array([dx, dy, dx, dy]), follow)
+
+    def scale(self, parts: Selector, factor: float, factor_y: float | None = None, *, follow: bool = True) -> "Layout":
+        """Grow parts about their joints. With `factor_y`, `factor` applies to the width alone.
+
+        What lies in them grows too, and what hangs on them stays on. If `follow` is false, only their own boxes
+        change, about their centres.
+        """
         factors = (factor, factor if factor_y is None else factor_y)
         if not all(0 < value < math.inf for value in factors):
             raise OpalError(f"A scale must be a positive number. Received: {factors}.")
-        low, high = np.split(self.boxes, 2, axis=1)
-        centre, half = (low + high) / 2, (high - low) / 2 * factors
-        return self._with_boxes(parts, np.hstack([centre - half, centre + half]))
+        growth = (self.boxes[:, 2:] - self.boxes[:, :2]) / 2 * np.subtract(factors, 1)
+        return self._edit(parts, self.boxes + np.hstack([-growth, growth]), follow, hinged=True)
 
-    def reshape(self, parts: Selector, box: Box) -> "Layout":
-        """Give parts a new box."""
-        return self._with_boxes(parts, [box] * len(self.parts))
+    def reshape(self, parts: Selector, box: Box, *, follow: bool = True) -> "Layout":
+        """Give parts a new box. What hangs on them or lies in them goes along, unless `follow` is false."""
+        return self._edit(parts, [box] * len(self.parts), follow)
 
-    def _with_boxes(self, parts: Selector, boxes: Any) -> "Layout":
-        chosen = self.select(parts)
-        edited = (replace(part, box=boxes[i]) if i in chosen else part for i, part in enumerate(self.parts))
-        return replace(self, parts=tuple(edited))
+    def mirror(self) -> "Layout":
+        """Flip the whole object from left to right. A `left_arm` becomes a `right_arm`."""
+        other = {a: b for pair in mirror_pairs(self.labels) for a, b in (pair, pair[::-1])}
+        flipped = []
+        for part in self.parts:
+            x0, y0, x1, y1 = part.box
+            mask = None if part.mask is None else part.mask[:, ::-1]
+            flipped.append(replace(part, name=other.get(part.name, part.name), box=(-x1, y0, -x0, y1), mask=mask))
+        return replace(self, parts=tuple(flipped))
+
+    def _edit(self, parts: Selector, boxes: Any, follow: bool, hinged: bool = False) -> "Layout":
+        chosen, locked = self.select(parts), {i for i, part in enumerate(self.parts) if part.locked}
+        if chosen and locked.issuperset(chosen):
+            raise OpalError(f"The {self.parts[chosen[0]].name!r} of this {self.category} is locked. Unlock it first.")
+        alone = self._with_boxes({i: boxes[i] for i in chosen if i not in locked})
+        if not follow:
+            return alone
+        before = self.instance_map()
+        joints = find_joints(before, self.frame, self.boxes, self.names)
+        attempts = following.attempts(joints, self.boxes, {i: alone.boxes[i] for i in chosen}, hinged, locked)
+        allowed = count_pieces(before)
+        tried: dict[int, Layout] = {}
+        for attempt in attempts:
+            edited = self._with_boxes(dict(enumerate(attempt)))
+            if (pieces := count_pieces(edited.instance_map())) <= allowed:
+                return edited
+            tried.setdefault(pieces, edited)
+        return tried[min(tried)]
+
+    def _with_boxes(self, boxes: Mapping[int, Any]) -> "Layout":
+        parts = list(self.parts)
+        for i, box in boxes.items():
+            if tuple(box) != parts[i].box:
+                parts[i] = replace(parts[i], box=box)
+        return replace(self, parts=tuple(parts))
 
     def to_dict(self) -> dict[str, Any]:
         """The versioned JSON form."""
-        return layout_format.encode(self.category, self.labels, [(p.name, p.box, p.mask) for p in self.parts])
+        return layout_format.encode(self.category, self.labels, [(p.name, p.box, p.mask, p.locked) for p in self.parts])
 
     @classmethod
     def from_dict(cls, data: Any) -> "Layout":

@@ -14,14 +14,15 @@ from opal_keras.painting import MASK_SIZE
 FORMAT, VERSION = "opal-layout", 1
 MAX_BYTES = 4 << 20
 
-PartFields = tuple[str, Any, np.ndarray | None]  # name, box, mask
+PartFields = tuple[str, Any, np.ndarray | None, bool]  # name, box, mask, locked
 
 
 def encode(category: str, labels: Sequence[str], parts: Sequence[PartFields]) -> dict[str, Any]:
     """Plain data for JSON. A mask is its 64 x 64 bytes, row by row, through zlib and base64."""
     entries = [
         {"name": name, "box": list(box), "mask": None if mask is None else _encode_mask(mask)}
-        for name, box, mask in parts
+        | ({"locked": True} if locked else {})
+        for name, box, mask, locked in parts
     ]
     return {"format": FORMAT, "version": VERSION, "category": category, "labels": list(labels), "parts": entries}
 
@@ -50,11 +51,15 @@ def _decode_part(entry: Any) -> PartFields:
     name, box = _field(entry, "name", str), _field(entry, "box", list)
     if not all(type(value) in (int, float) and abs(value) < 1e30 for value in box):
         raise OpalError(f"The box of {name!r} must be four finite numbers. Received: {box}.")
-    if entry.get("mask") is None:
-        return name, box, None
+    if not isinstance(locked := entry.get("locked", False), bool):
+        raise OpalError(f'The "locked" of {name!r} must be true or false. Received: {locked!r:.40}.')
+    return name, box, None if entry.get("mask") is None else _decode_mask(name, entry["mask"]), locked
+
+
+def _decode_mask(name: str, text: str) -> np.ndarray:
     try:
-        pixels = zlib.decompressobj().decompress(base64.b64decode(entry["mask"]), MASK_SIZE**2 + 1)
-        return name, box, np.frombuffer(pixels, "uint8").reshape(MASK_SIZE, MASK_SIZE)
+        pixels = zlib.decompressobj().decompress(base64.b64decode(text), MASK_SIZE**2 + 1)
+        return np.frombuffer(pixels, "uint8").reshape(MASK_SIZE, MASK_SIZE)
     except (TypeError, ValueError, zlib.error) as error:
         raise OpalError(f"The mask of {name!r} is damaged: {error}.") from error
 

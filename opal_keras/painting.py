@@ -53,6 +53,11 @@ def paint(masks: Sequence[np.ndarray | None], boxes: Sequence[Sequence[float]], 
     return instances
 
 
+def count_pieces(picture: np.ndarray) -> int:
+    """The number of pieces in what is not 0 in a `uint8` picture. Pixels that share a corner are connected."""
+    return int(cv2.connectedComponents(picture, connectivity=8, ltype=cv2.CV_16U)[0]) - 1
+
+
 def _stack(placed: list[tuple[_Window, np.ndarray]], order: list[int], size: int) -> tuple[np.ndarray, list[int]]:
     room = np.full((size, size), 255, "uint8")
     best, instances = np.zeros((2, size, size), "uint8")

@@ -33,7 +33,7 @@ def layouts(draw):
         x, y, width, height = draw(st.tuples(*[st.floats(-3, 3)] * 2, *[st.floats(0.001, 3)] * 2))
         seed = draw(st.none() | st.integers(0, 99))
         mask = None if seed is None else np.random.default_rng(seed).integers(0, 256, (64, 64), "uint8")
-        parts.append(Part(name, (x, y, x + width, y + height), mask))
+        parts.append(Part(name, (x, y, x + width, y + height), mask, draw(st.booleans())))
     return Layout("thing", parts, labels)
 
 
@@ -81,6 +81,7 @@ def _with_part(**fields):
         (_with_part(box=[1, 0, 0, 1]), "x0 < x1"),
         (_with_part(box=[0, 0, "1", 1]), "four finite numbers"),
         (_with_part(box=[0, 0, float("nan"), 1]), "four finite numbers"),
+        (_with_part(locked="no"), "true or false"),
         (_with_part(mask="AAAA"), "damaged"),
         (_with_part(mask=[1]), "damaged"),
         (_with_part(mask=base64.b64encode(zlib.compress(bytes(10**6))).decode()), "damaged"),
@@ -138,10 +139,10 @@ def test_a_bad_selector_says_what_there_is(selector, message):
 
 def test_box_edits_change_the_chosen_boxes_only():
     for edited, box in [
-        (TABLE.move("leg#1", 0.25, -0.5), (-0.75, -0.5, -0.25, 0.5)),
-        (TABLE.scale("leg#1", 2), (-1.25, -0.5, -0.25, 1.5)),
-        (TABLE.scale("leg#1", 2, 0.5), (-1.25, 0.25, -0.25, 0.75)),
-        (TABLE.reshape("leg#1", (0, 1, 2, 3)), (0, 1, 2, 3)),
+        (TABLE.move("leg#1", 0.25, -0.5, follow=False), (-0.75, -0.5, -0.25, 0.5)),
+        (TABLE.scale("leg#1", 2, follow=False), (-1.25, -0.5, -0.25, 1.5)),
+        (TABLE.scale("leg#1", 2, 0.5, follow=False), (-1.25, 0.25, -0.25, 0.75)),
+        (TABLE.reshape("leg#1", (0, 1, 2, 3), follow=False), (0, 1, 2, 3)),
     ]:
         assert edited.parts == (TABLE.parts[0], Part("leg", box, FULL), TABLE.parts[2])
 

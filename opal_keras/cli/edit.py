@@ -54,9 +54,10 @@ class _Edits:
     move: _BoxEdits
     reshape: _BoxEdits
     keep: tuple[str, ...]
+    follow: bool
 
     def __bool__(self) -> bool:
-        return any(vars(self).values())
+        return any((self.remove, self.add, self.scale, self.move, self.reshape, self.keep))
 
     def check(self, layout: "Layout", category: "Category") -> None:
         """Raise what errors can be found without the model."""
@@ -83,11 +84,11 @@ class _Edits:
         # Selecting in `before` keeps `leg#1` the same leg after it has moved past another.
         layout = before
         for part, numbers in self.scale:
-            layout = layout.scale(before.select(_names(before, part)), *numbers)
+            layout = layout.scale(before.select(_names(before, part)), *numbers, follow=self.follow)
         for part, numbers in self.move:
-            layout = layout.move(before.select(_names(before, part)), *numbers)
+            layout = layout.move(before.select(_names(before, part)), *numbers, follow=self.follow)
         for part, (x0, y0, x1, y1) in self.reshape:
-            layout = layout.reshape(before.select(_names(before, part)), (x0, y0, x1, y1))
+            layout = layout.reshape(before.select(_names(before, part)), (x0, y0, x1, y1), follow=self.follow)
         return layout
 
 
@@ -100,6 +101,7 @@ def _seeds(seed: int, count: int) -> Iterator[int]:
 
 @click.command("edit")
 @click.argument("path", metavar="LAYOUT.json", type=_LAYOUT_FILE)
+@click.option("--mirror", is_flag=True, help="Flip the object, and swap its left and right names.")
 @click.option("--remove", multiple=True, metavar="PART", help="Take a part away.")
 @click.option("--add", multiple=True, metavar="PART", help="Add a part. Every other box stays.")
 @click.option(
@@ -107,14 +109,14 @@ def _seeds(seed: int, count: int) -> Iterator[int]:
     multiple=True,
     type=_PartNumbers("head=2 or head=2,1.5", 1, 2),
     metavar="PART=S[,SY]",
-    help="Scale a box about its centre.",
+    help="Grow a part about its joint.",
 )
 @click.option(
     "--move",
     multiple=True,
     type=_PartNumbers("head=0.1,-0.2", 2),
     metavar="PART=DX,DY",
-    help="Move a box right and down. The object spans -1 to 1.",
+    help="Move a part right and down. The object spans -1 to 1.",
 )
 @click.option(
     "--reshape",
@@ -122,6 +124,9 @@ def _seeds(seed: int, count: int) -> Iterator[int]:
     type=_PartNumbers("head=-1,-1,-0.4,-0.2", 4),
     metavar="PART=X0,Y0,X1,Y1",
     help="Give a part a new box.",
+)
+@click.option(
+    "--follow/--no-follow", default=True, help="Whether what hangs on an edited part, or lies in it, goes along."
 )
 @click.option("--keep", "--complete", multiple=True, metavar="PART", help="Keep these parts and draw the rest anew.")
 @click.option("--vary", type=float, metavar="STRENGTH", help="Draw similar objects, from 0 (the same) to 1.")
@@ -135,6 +140,7 @@ def _seeds(seed: int, count: int) -> Iterator[int]:
 @output_options
 def command(
     path: Path,
+    mirror: bool,
     vary: float | None,
     interpolate: Path | None,
     steps: int,
@@ -158,7 +164,7 @@ def command(
         raise click.UsageError("--count goes with --add, --keep or --vary. For --interpolate, use --steps.")
     if vary is not None and not 0 <= vary <= 1:
         raise OpalError(f"The strength of --vary must be from 0 to 1. Received: {vary}.")
-    layout = Layout.load(path)
+    layout = Layout.load(path).mirror() if mirror else Layout.load(path)
     other = Layout.load(interpolate) if interpolate else None
     if other and other.category != layout.category:
         raise OpalError(f"Cannot interpolate between categories: {path} is {layout.category!r}, {interpolate} is not.")

@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from opal_keras.data.limits import MAX_CATEGORIES
-from opal_keras.data.names import aliases_of, mirror_pairs
+from opal_keras.data.names import aliases_of
 from opal_keras.data.part_table import PartTable
 from opal_keras.data.pieces import Pieces
 from opal_keras.errors import OpalError
+from opal_keras.sides import mirror_pairs
 from opal_keras.taxonomy import MAX_SLOTS, Category, Taxonomy
 
 COVERAGE = 0.925  # a repeated part has enough slots for this share of the objects that have it

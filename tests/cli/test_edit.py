@@ -39,6 +39,12 @@ def test_box_edits_are_redrawn(horse, edit):
     assert edit(arguments) == [model().redraw(boxes, seed=3)]
 
 
+def test_one_box_is_changed_in_a_mirrored_object(horse, edit):
+    assert edit("--mirror --scale body=0.5 --no-follow") == [
+        model().redraw(horse.mirror().scale("body", 0.5, follow=False))
+    ]
+
+
 def test_parts_are_removed_then_added(horse, edit):
     assert edit("--add tail --remove head,leg#2") == [
         model().add_parts(model().remove_parts(horse, ["head", "leg#2"]), "tail")

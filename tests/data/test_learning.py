@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from opal_keras import Dataset
-from opal_keras.data.names import mirror_pairs
+from opal_keras.sides import mirror_pairs
 from tests import drawn
 from tests.drawn import rectangle
 

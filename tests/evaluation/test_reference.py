@@ -95,7 +95,7 @@ def test_floating_parts_are_not_one_piece(reference, fresh, ideal):
 
 
 def test_the_detector_says_what_it_used(reference, fresh):
-    comparison = reference.compare(horse.scale("head", 0.6) for horse in fresh)
+    comparison = reference.compare(horse.scale("head", 0.6, follow=False) for horse in fresh)
     tell = comparison["horse"].tells[0]
     assert "head" in tell.feature
     assert abs(tell.higher - 0.5) > 0.4

@@ -126,7 +126,7 @@ def test_redraw_is_pythons_and_a_bad_row_fails_alone(model, serve):
 
 def test_add_parts_is_pythons_and_a_bad_row_fails_alone(model, serve):
     (horse,), (sign,) = model.generate("horse", "body,leg=2"), model.generate("sign", "post")
-    turned = replace(horse, parts=horse.parts[::-1]).move("body", 2, 0)
+    turned = replace(horse, parts=horse.parts[::-1]).move("body", 2, 0, follow=False)
     good = [(horse, "tail"), (horse, "leg"), (turned, "head,leg=4,tail"), (sign, "Plate, round")]
     bad = {"already has 1 of 'body'": "body", "already has 2 of 'leg'": "leg=2", "Name at least": "", "'wing'": "wing"}
     rows = [sent(layout, 5, parts=parts) for layout, parts in good + [(horse, parts) for parts in bad.values()]]
