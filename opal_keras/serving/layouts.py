@@ -7,6 +7,7 @@ from opal_keras.layers.basic import Tensor
 from opal_keras.layout import MAX_COORDINATE, MIN_SIDE
 from opal_keras.models.engine import Tensors
 from opal_keras.painting import MASK_SIZE
+from opal_keras.serving.padding import remove_padding
 from opal_keras.serving.painting import label_maps, to_png
 from opal_keras.serving.requests import Vocabulary, error_if, first_error, first_in_row
 
@@ -33,7 +34,7 @@ def read_layouts(vocabulary: Vocabulary, category: Tensor, names: Tensor, boxes:
     Args:
         category: `[B]` indices.
         names: `[B, n]`. An empty name is no part.
-        boxes: `[B, n, 4]`.
+        boxes: `[B, n, 4]`, or whatever shape a client and the batcher have given them.
         masks: `[B]`: the bytes of each named part's mask in turn, or none.
 
     Returns:
@@ -41,12 +42,12 @@ def read_layouts(vocabulary: Vocabulary, category: Tensor, names: Tensor, boxes:
         `counts` `[B, P]` and `error`.
     """
     taxonomy, slots = vocabulary.taxonomy, vocabulary.taxonomy.slot_count
+    names, boxes, misshapen = remove_padding(names, boxes)
     named = _count(names != "")
-    unboxed = _count(names[:, tf.shape(boxes)[1] :] != "") > 0
     # The named entries first, and exactly as many entries as there are slots.
     names = tf.pad(names, ((0, 0), (0, slots)), constant_values="")
     first = tf.argsort(tf.cast(names == "", "int32"), stable=True)[:, :slots]
-    boxes = tf.pad(boxes, ((0, 0), (0, tf.shape(names)[1]), (0, 0)))
+    boxes = tf.pad(boxes, ((0, 0), (0, slots), (0, 0)))
     names, boxes = (tf.gather(x, first, batch_dims=1) for x in (names, boxes))
     names, boxes = tf.ensure_shape(names, (None, slots)), tf.ensure_shape(boxes, (None, slots, 4))
 
@@ -55,10 +56,10 @@ def read_layouts(vocabulary: Vocabulary, category: Tensor, names: Tensor, boxes:
     counts = tf.reduce_sum(tf.one_hot(kind, taxonomy.part_count, dtype="int32"), axis=1)
     length = tf.strings.length(masks)
     error = first_error(
+        misshapen,
         first_in_row(tf.where(names != "", unknown, "")),
         vocabulary.check_counts(category, counts),
         error_if(named > slots, f"An object has at most {slots} parts. Received: ", tf.as_string(named), "."),
-        error_if(unboxed, "Each name needs a box."),
         _box_errors(names, boxes),
         error_if(
             (length != 0) & (length != named * MASK_BYTES),

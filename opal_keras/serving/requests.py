@@ -1,5 +1,7 @@
 """Read a batch of requests inside the graph, by the rules of `Taxonomy`. A bad row gets an error and raises nothing."""
 
+import re
+
 import numpy as np
 import tensorflow as tf
 
@@ -9,6 +11,7 @@ from opal_keras.taxonomy import ANY, SOME, Taxonomy, name_key
 _MAX_NAME, _MAX_PARTS = 256, 16384  # bytes
 _COUNTED = r"(?s)^(.*)=([^=]*)$"
 _SEPARATOR = "\x1f"
+_SPACE = r"[\s\p{Z}]"
 
 
 def first_error(*errors: Tensor) -> Tensor:
@@ -40,12 +43,12 @@ def _clean(text: Tensor, most: int) -> Tensor:
 
 
 def _strip(text: Tensor) -> Tensor:
-    return tf.strings.regex_replace(text, r"^[\s\p{Z}]+|[\s\p{Z}]+$", "")
+    return tf.strings.regex_replace(text, f"^{_SPACE}+|{_SPACE}+$", "")
 
 
 def _find(text: Tensor, names: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
     """The position of each text among its `[..., n]` names, and whether it is there. An exact match goes first."""
-    key = tf.strings.regex_replace(tf.strings.lower(_strip(text), encoding="utf-8"), r"[\s\p{Z}]+", "_")
+    key = tf.strings.regex_replace(tf.strings.lower(_strip(text), encoding="utf-8"), f"{_SPACE}+", "_")
     exact, loose = (text[..., None] == names) & (names != ""), (key[..., None] == keys) & (keys != "")
     found = tf.reduce_any(exact, -1)
     return tf.where(found, _first(exact), _first(loose)), found | tf.reduce_any(loose, -1)
@@ -99,14 +102,21 @@ class Vocabulary:
             error_if(none, "Name at least one ", self._name(category), " part. ", self._choice(category)),
         )
 
+    def _terms(self, category: Tensor, text: Tensor) -> Tensor:
+        """`[B]` lists, cut at each comma that is not inside a known name. The longest name wins."""
+        marked = tf.strings.regex_replace(text, ",", _SEPARATOR)
+        for index, parts in enumerate(self.parts):
+            if names := sorted((name for name in parts if "," in name), key=lambda name: -name.count(",")):
+                known = "|".join(re.escape(name_key(name)).replace("_", rf"(?:_|{_SPACE}+)") for name in names)
+                term = rf"(?i)({_SPACE}*(?:{known}){_SPACE}*(?:=[^,]*)?|[^,]*)(?:,|$)"
+                marked = tf.where(category == index, tf.strings.regex_replace(text, term, rf"\1{_SEPARATOR}"), marked)
+        return tf.strings.split(marked, _SEPARATOR)
+
     def request(self, category: Tensor, text: Tensor, may_be_empty: bool) -> tuple[Tensor, Tensor]:
         """`[B]` lists such as `head,leg=4` -> `[B, P]` as from `Category.request`, and errors. Empty is `ANY`."""
         too_long = error_if(tf.strings.length(text) > _MAX_PARTS, f"A part list is at most {_MAX_PARTS} bytes.")
         text, own = _strip(_clean(tf.where(too_long == "", text, ""), _MAX_PARTS)), tf.gather(self.parts, category)
-        is_one_name = tf.reduce_any(text[:, None] == own, axis=1)
-        terms = tf.strings.split(
-            tf.where(is_one_name, text, tf.strings.regex_replace(text, ",", _SEPARATOR)), _SEPARATOR
-        )
+        terms = self._terms(category, text)
         row, term = tf.cast(terms.value_rowids(), "int32"), _strip(terms.values)
         row, term = row[term != ""], term[term != ""]
 

@@ -1,6 +1,7 @@
 """The SavedModel: its three signatures, and the requests that warm a server up."""
 
 import inspect
+import itertools
 from collections.abc import Callable
 from pathlib import Path
 
@@ -20,12 +21,14 @@ from opal_keras.serving.requests import Vocabulary, error_if, first_error, first
 
 _CHUNK = 64  # objects computed together: enough to hide the cost of launching ops, and memory stays bounded
 _ADDING_TEMPERATURE = inspect.signature(OpalNet.add_parts).parameters["temperature"].default
+# A session optimises the graph anew for each set of outputs that it is asked for. The second is the gRPC recipe's.
+_WARM_OUTPUTS = ((), ("png_bytes", "error"))
 _INPUTS = {
     "category": ((None,), "string"),
     "parts": ((None,), "string"),
     "seed": ((None,), "int64"),
     "names": ((None, None), "string"),
-    "boxes": ((None, None, 4), "float32"),
+    "boxes": ((None, None, None), "float32"),  # a fixed 4 would let one misshapen row fail its whole batch
     "masks_bytes": ((None,), "string"),
 }
 
@@ -139,10 +142,11 @@ def _write_warm_up(model: Generator, signatures: dict[str, Callable[..., Tensors
     path.parent.mkdir()
     with tf.io.TFRecordWriter(str(path)) as writer:
         for name, signature in signatures.items():
-            for rows in (1, _CHUNK):
+            for rows, outputs in itertools.product((1, _CHUNK), _WARM_OUTPUTS):
                 log = prediction_log_pb2.PredictionLog()
                 request = log.predict_log.request
                 request.model_spec.signature_name = name
+                request.output_filter.extend(outputs)
                 for spec in signature.input_signature:  # type: ignore[attr-defined]
                     values = np.array([row[spec.name]] * rows, spec.dtype.as_numpy_dtype)
                     request.inputs[spec.name].CopyFrom(tf.make_tensor_proto(values, spec.dtype))

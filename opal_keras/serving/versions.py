@@ -24,7 +24,7 @@ _MODELS_CONFIG = """model_config_list {{
   }}
 }}
 """
-# Padding lets requests with different numbers of boxes share a batch: an empty name is no part.
+# Padding lets requests with different numbers of boxes share a batch. `padding.py` undoes it.
 _BATCHING_CONFIG = """max_batch_size { value: 128 }
 batch_timeout_micros { value: 2000 }
 max_enqueued_batches { value: 64 }

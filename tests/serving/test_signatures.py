@@ -22,7 +22,7 @@ def request(category, parts="", seed=0):
 
 
 def sent(layout, seed=0, width=9, **changes):
-    """A layout as a row, padded as the server's batching pads it."""
+    """A layout as a row, padded as a client pads it."""
     spare = width - len(layout.parts)
     return {
         "category": layout.category,
@@ -32,6 +32,20 @@ def sent(layout, seed=0, width=9, **changes):
         "seed": seed,
         **changes,
     }
+
+
+def batched(*requests):
+    """The rows of several requests as the server's batcher joins them: each tensor padded with its first element."""
+    joined = [dict(row) for rows in requests for row in rows]
+    for name, dtype in (("names", object), ("boxes", "float32")):
+        tensors = [np.array([row[name] for row in rows], dtype) for rows in requests]
+        largest = np.max([tensor.shape for tensor in tensors], axis=0)[1:]
+        padded = [np.full((len(tensor), *largest), tensor.flat[0], dtype) for tensor in tensors]
+        for tensor, target in zip(tensors, padded, strict=True):
+            target[tuple(map(slice, tensor.shape))] = tensor
+        for row, value in zip(joined, np.concatenate(padded), strict=True):
+            row[name] = value
+    return joined
 
 
 def assert_is(reply, layout):
@@ -111,7 +125,7 @@ def test_redraw_is_pythons_and_a_bad_row_fails_alone(model, serve):
         "x0 < x1": sent(horse, boxes=-boxes),
         "within 1000": sent(horse, boxes=boxes * 1e30),
         "Unknown horse part 'wing'": sent(horse, names=["wing", *[""] * 8]),
-        "must be from 0 to 4": sent(horse, names=["leg"] * 9),
+        "must be from 0 to 4": sent(horse, names=["leg"] * 9, boxes=boxes[[0] * 9]),
         "Name at least one": sent(horse, names=[""] * 9),
         "4096 bytes for each": sent(horse, masks_bytes=b"\0" * 10**6),
         "Unknown category": sent(horse, category="cow"),
@@ -136,3 +150,49 @@ def test_add_parts_is_pythons_and_a_bad_row_fails_alone(model, serve):
     for words, reply in zip([*bad, "The box of"], replies[len(good) :], strict=True):
         assert_refused(reply, words)
     assert all(part.mask.tobytes() in replies[2]["masks_bytes"] for part in horse.parts)
+
+
+def test_the_batchers_padding_adds_no_part(model, serve):
+    legs, horse, person = (
+        model.generate(*asked)[0] for asked in [("horse", "leg=2"), ("horse", "body,head,leg=4"), ("person", "torso")]
+    )
+    bare = replace(legs, parts=[Part(part.name, part.box) for part in legs.parts])
+    broken = sent(legs, width=2, boxes=np.full((2, 4), np.nan))
+    # The later rows of a request are padded with the name and the coordinate that start its first row.
+    requests = [[sent(bare, width=2)], [sent(horse, width=6)], [broken, sent(person, width=2), sent(legs, width=2)]]
+    replies = serve("redraw", batched(*requests))
+    assert_refused(replies.pop(2), "The box of 'leg'")
+    for reply, layout in zip(replies, [bare, horse, person, legs], strict=True):
+        assert_is(reply, model.redraw(layout, seed=0))
+    replies = serve("add_parts", batched(*([sent(x, width=len(x.parts), parts="tail")] for x in (legs, horse))))
+    for reply, layout in zip(replies, [legs, horse], strict=True):
+        assert_is(reply, model.add_parts(layout, "tail", seed=0))
+
+
+def test_a_misshapen_request_fails_alone(model, serve):
+    (horse,) = model.generate("horse", "body,head,leg=2")
+    good, redrawn = sent(horse, width=4), model.redraw(horse, seed=0)
+    bad = {
+        "four coordinates": {"boxes": np.pad(horse.boxes, ((0, 0), (0, 1)), constant_values=0.9)},
+        "Each box needs a name": {"boxes": np.tile(horse.boxes, (2, 1))},
+        "Each name needs a box": {"names": [*horse.names, "tail"]},
+        "The box of": {"boxes": horse.boxes[:1]},
+    }
+    for words, change in bad.items():
+        before, refused, after = serve("redraw", batched([good], [good | change], [good]))
+        assert_refused(refused, words)
+        assert_is(before, redrawn)
+        assert_is(after, redrawn)
+    assert_refused(serve("redraw", [good | {"boxes": horse.boxes[:, :3]}])[0], "four coordinates")
+
+
+def test_a_name_may_hold_commas(model, serve):
+    same = {
+        "post,Plate, round": ["post", "Plate, round"],
+        " plate,_ROUND = 2 ,a=b": ["Plate, round=2", "a=b"],
+        "Plate, round,Plate, round,": ["Plate, round=2"],
+    }
+    *replies, refused = serve("serving_default", [request("sign", text) for text in (*same, "Plate, rounder")])
+    for parts, reply in zip(same.values(), replies, strict=True):
+        assert_is(reply, model.generate("sign", parts)[0])
+    assert_refused(refused, "part 'Plate'")

@@ -50,6 +50,10 @@ def test_the_configs_parse_and_every_signature_warms_up(version, serve):
     records = tf.data.TFRecordDataset(str(version / "assets.extra/tf_serving_warmup_requests"))
     requests = [PredictionLog.FromString(record).predict_log.request for record in records.as_numpy_iterator()]
     assert {request.model_spec.signature_name for request in requests} == {"serving_default", "redraw", "add_parts"}
+    recipe = runpy.run_path(RECIPES / "grpc_client.py")["horses"]("opal")
+    warm = {(request.model_spec.signature_name, *sorted(request.output_filter)) for request in requests}
+    assert {("serving_default",), ("serving_default", *sorted(recipe.output_filter))} <= warm
+    requests = [request for request in requests if not request.output_filter]
     assert all(not reply["error"] for request in requests for reply in answer(request, serve))
 
 
