@@ -1,6 +1,7 @@
 """Which categories exist and what they are made of. Learned from data, and saved inside every model."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,8 @@ ANY = -1  # in a request: the model decides whether the part comes, and how ofte
 SOME = -2  # in a request: the part comes, as often as the model sees fit
 
 PartList = str | Sequence[str] | None
+Where = str | Mapping[str, str | bool | float] | None
+Profile = tuple[tuple[int, ...], tuple[int, ...], bool, int]
 
 
 def name_key(name: str) -> str:
@@ -31,6 +34,30 @@ def find_name(kind: str, name: str, names: Sequence[str]) -> int:
     return keys.index(name_key(name))
 
 
+def value_text(value: object) -> str:
+    """An attribute's value as a taxonomy spells it: `True` is `"true"`, and `2.0` is `"2"`."""
+    text = str(value).strip()
+    return text.lower() if text.lower() in ("true", "false") else re.sub(r"^(-?\d+)\.0+$", r"\1", text)
+
+
+def _split_terms(text: str, commas: int, is_known: Callable[[str], bool]) -> Iterator[str]:
+    """The terms between commas. A name may hold up to `commas` itself, so the longest known term wins."""
+    pieces, start = text.split(","), 0
+    while start < len(pieces):
+        ends = range(min(start + commas + 1, len(pieces)), start + 1, -1)
+        end = next((end for end in ends if is_known(",".join(pieces[start:end]))), start + 1)
+        yield ",".join(pieces[start:end])
+        start = end
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """Something that objects state and a request may fix, such as a pose. Booleans are `"false"` and `"true"`."""
+
+    name: str
+    values: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class Category:
     """One kind of object.
@@ -44,6 +71,10 @@ class Category:
         part_lists: `(instances of each part, number of objects)` for each combination that occurs.
         aliases: Other names that select this category.
         has_masks: False where the data gives boxes alone. Such a category is generated as boxes.
+        profiles: `(instances of each part, attribute indices, whether it has masks, number of objects)` for each
+            combination that occurs. An index is into the values of `Taxonomy.attributes`, or -1 if not stated.
+        holders: For each part, the index of the part that holds it, as a head holds an eye, or -1. A holder has one
+            slot and is not itself held. Empty where none were learned.
     """
 
     name: str
@@ -53,6 +84,8 @@ class Category:
     part_lists: tuple[tuple[tuple[int, ...], int], ...] = ()
     aliases: tuple[str, ...] = ()
     has_masks: bool = True
+    profiles: tuple[Profile, ...] = ()
+    holders: tuple[int, ...] = ()
 
     @cached_property
     def capacity(self) -> tuple[int, ...]:
@@ -75,7 +108,8 @@ class Category:
         """
         if parts is None:
             return np.full(len(self.parts), ANY, "int32")
-        terms = parts.split(",") if isinstance(parts, str) and parts not in self.parts else np.atleast_1d(parts)
+        commas = max(part.count(",") for part in self.parts)
+        terms = _split_terms(parts, commas, self._names_a_part) if isinstance(parts, str) else np.atleast_1d(parts)
         counts = np.zeros(len(self.parts), "int32")
         for term in filter(None, (str(term).strip() for term in terms)):
             index, count = self._read_term(term)
@@ -93,9 +127,14 @@ class Category:
             raise OpalError(f"Name at least one {self.name} part. Choose from: {', '.join(self.parts)}.")
         return counts
 
+    def _names_a_part(self, term: str) -> bool:
+        name, _, count = term.rpartition("=")
+        keys = set(map(name_key, self.parts))
+        return name_key(term) in keys or (name_key(name) in keys and "," not in count)
+
     def _read_term(self, term: str) -> tuple[int, int]:
         name, equals, count = term.rpartition("=")
-        if not equals or term in self.parts:
+        if not equals or name_key(term) in map(name_key, self.parts):
             return self.part_index(term), SOME
         index = self.part_index(name.strip())
         if not count.strip().isdecimal():
@@ -105,9 +144,10 @@ class Category:
 
 @dataclass(frozen=True)
 class Taxonomy:
-    """The categories of a dataset or a model. Index it by name or position."""
+    """The categories of a dataset or a model, and the attributes of their objects. Index it by name or position."""
 
     categories: tuple[Category, ...]
+    attributes: tuple[Attribute, ...] = ()
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -135,6 +175,35 @@ class Taxonomy:
             name = next((c.name for c in self if name_key(name) in map(name_key, c.aliases)), name)
         return find_name("category", name, self.names)
 
+    def where(self, wanted: Where) -> np.ndarray:
+        """Turn `{"pose": "left"}` or `"pose=left,truncated=false"` into `[A]` indices of values, -1 where open."""
+        indices = np.full(len(self.attributes), -1, "int32")
+        for name, value in self._conditions(wanted):
+            if not self.attributes:
+                raise OpalError(f"Unknown attribute {name!r}. There are none to choose from: the data states none.")
+            column = find_name("attribute", name, [attribute.name for attribute in self.attributes])
+            attribute = self.attributes[column]
+            index = find_name(f"value of {attribute.name}", value_text(value), attribute.values)
+            if indices[column] not in (-1, index):
+                raise OpalError(f"Give {attribute.name!r} one value. Received: {wanted!r}.")
+            indices[column] = index
+        return indices
+
+    def _conditions(self, wanted: Where) -> list[tuple[str, Any]]:
+        if wanted is None or isinstance(wanted, Mapping):
+            return list((wanted or {}).items())
+        if not isinstance(wanted, str):
+            raise OpalError(f"`where` is a dict, or text such as 'pose=left'. Received: {wanted!r}.")
+        known = {name_key(f"{a.name}={value}"): (a.name, value) for a in self.attributes for value in a.values}
+        commas = max((key.count(",") for key in known), default=0)
+        conditions = []
+        for term in filter(str.strip, _split_terms(wanted, commas, lambda term: name_key(term) in known)):
+            name, equals, value = term.partition("=")
+            if not equals:
+                raise OpalError(f"A condition is NAME=VALUE, as in 'pose=left'. Received: {term.strip()!r}.")
+            conditions.append(known.get(name_key(term), (name.strip(), value)))
+        return conditions
+
     def __getitem__(self, key: str | int) -> Category:
         return self.categories[key if isinstance(key, int | np.integer) else self.index(key)]
 
@@ -152,12 +221,20 @@ class Taxonomy:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON."""
-        return {"categories": [{f.name: _nested(list, getattr(c, f.name)) for f in fields(c)} for c in self]}
+        return {"categories": list(map(_to_dict, self)), "attributes": list(map(_to_dict, self.attributes))}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Taxonomy":
         """The inverse of `to_dict`."""
-        return cls(tuple(Category(**{k: _nested(tuple, v) for k, v in entry.items()}) for entry in data["categories"]))
+        return cls(_from_dicts(Category, data["categories"]), _from_dicts(Attribute, data.get("attributes", ())))
+
+
+def _to_dict(record: Category | Attribute) -> dict[str, Any]:
+    return {field.name: _nested(list, getattr(record, field.name)) for field in fields(record)}
+
+
+def _from_dicts(kind: type, entries: Sequence[dict[str, Any]]) -> tuple:
+    return tuple(kind(**{name: _nested(tuple, value) for name, value in entry.items()}) for entry in entries)
 
 
 def _nested(kind: type, value: Any) -> Any:

@@ -1,15 +1,21 @@
 import json
+from dataclasses import replace
 
 import pytest
 
 from opal_keras import OpalError, Taxonomy
-from opal_keras.taxonomy import ANY, SOME, Category
+from opal_keras.taxonomy import ANY, SOME, Attribute, Category
 
 HORSE = Category(
     "horse", ("head", "upper_body", "leg"), (2, 2, 2, 2, 1, 0), part_lists=(((1, 1, 4), 5), ((1, 0, 0), 2))
 )
 PLANE = Category("airplane", ("lwing", "rwing"), (0, 1), (("lwing", "rwing"),), aliases=("aeroplane",), has_masks=False)
-TAXONOMY = Taxonomy((HORSE, PLANE))
+ATTRIBUTES = (
+    Attribute("doors", ("2", "4")),
+    Attribute("pose", ("left", "up, then=down")),
+    Attribute("Truncated", ("false", "true")),
+)
+TAXONOMY = Taxonomy((HORSE, PLANE), ATTRIBUTES)
 
 
 def test_sizes_follow_from_the_slots():
@@ -66,8 +72,47 @@ def test_a_bad_request_names_the_cause(parts, message):
 def test_names_may_hold_the_separators():
     odd = Category("sign", ("a,b", "x=1"), (0, 1))
     assert odd.request("a,b").tolist() == [SOME, 0]
+    assert odd.request("A,b=1").tolist() == [1, 0]
+    assert odd.request("x=1, a,b = 1").tolist() == [1, SOME]
+    assert odd.request("a,b,x=1=1").tolist() == [SOME, 1]
     assert odd.request(["x=1"]).tolist() == [0, SOME]
 
 
+@pytest.mark.parametrize(
+    ("wanted", "indices"),
+    [
+        (None, [-1, -1, -1]),
+        ("", [-1, -1, -1]),
+        ({"truncated": False, "doors": 4.0}, [1, -1, 0]),
+        (" POSE = Left, truncated=True,", [-1, 0, 1]),
+        ("pose=up, then=down,doors=2", [0, 1, -1]),
+    ],
+)
+def test_conditions(wanted, indices):
+    assert TAXONOMY.where(wanted).tolist() == indices
+
+
+@pytest.mark.parametrize(
+    ("wanted", "message"),
+    [
+        ("colour=red", "attribute 'colour'. Choose from: doors, pose, Truncated"),
+        ({"doors": 3}, "value of doors '3'. Choose from: 2, 4"),
+        ("left", "NAME=VALUE"),
+        ("doors=2,doors=4", "one value"),
+        (["doors=2"], "is a dict"),
+    ],
+)
+def test_a_bad_condition_gets_the_choices(wanted, message):
+    with pytest.raises(OpalError, match=message):
+        TAXONOMY.where(wanted)
+
+
 def test_json_round_trip():
-    assert Taxonomy.from_dict(json.loads(json.dumps(TAXONOMY.to_dict()))) == TAXONOMY
+    horse = replace(HORSE, profiles=(((1, 1, 4), (0, -1, 1), True, 7),), holders=(-1, -1, 0))
+    taxonomy = Taxonomy((horse, PLANE), ATTRIBUTES)
+    assert Taxonomy.from_dict(json.loads(json.dumps(taxonomy.to_dict()))) == taxonomy
+
+
+def test_a_dict_without_attributes_reads():
+    stored = {"categories": [{"name": "sign", "parts": ["post"], "slots": [0], "part_lists": [[[1], 3]]}]}
+    assert Taxonomy.from_dict(stored) == Taxonomy((Category("sign", ("post",), (0,), part_lists=(((1,), 3),)),))

@@ -19,12 +19,21 @@ from opal_keras.cli.sources import DataArguments, data_options
     default="unseen",
     help="The real objects to use. Choose between models on validation, and score test once.",
 )
+@click.option(
+    "--where", metavar="NAME=VALUE", multiple=True, help="Use only real objects with this attribute. Repeatable."
+)
 @click.option("--split-seed", type=click.IntRange(0), default=0, help="The seed that split the data for training.")
 @click.option("--seed", type=click.IntRange(0), default=0, help="The seed of the samples and the folds.")
 @click.option("--temperature", type=float, default=1.0, help="The temperature of the model's samples.")
 @click.option("--overwrite", is_flag=True, help="Replace an earlier report.")
 def command(
-    data: DataArguments, model: Path | None, samples: Path | None, out: Path, overwrite: bool, **settings: Any
+    data: DataArguments,
+    model: Path | None,
+    samples: Path | None,
+    out: Path,
+    where: tuple[str, ...],
+    overwrite: bool,
+    **settings: Any,
 ) -> None:
     """Score a model, or a folder of label maps, against real objects.
 
@@ -39,7 +48,7 @@ def command(
     from opal_keras.evaluation.protocol import evaluate, output_paths
 
     paths = output_paths(out, overwrite)
-    real = data.load()
+    real = data.load().where(",".join(where))
     subject: Any
     if samples:
         subject = DataArguments((samples,), cache=data.cache).load()

@@ -54,7 +54,7 @@ def _summarise_model(data: DataArguments) -> dict[str, Any]:
     from opal_keras.model_file import read_taxonomy
 
     taxonomy = read_taxonomy(data.paths[0])
-    return summarise(taxonomy[name] for name in choose_categories(data.categories, taxonomy.names))
+    return summarise(taxonomy, choose_categories(data.categories, taxonomy.names))
 
 
 def _sheet_path(out: Path, overwrite: bool) -> Path:

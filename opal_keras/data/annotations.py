@@ -3,9 +3,9 @@
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -74,6 +74,7 @@ class AnnotatedObject:
         parts: At least one annotation.
         labels: Every part name that the file lists for the category, used or not.
         inferred: Whether the masks were inferred from an outline and boxes.
+        attributes: What else the annotation states, such as `{"pose": "left"}`.
     """
 
     source: str
@@ -83,6 +84,7 @@ class AnnotatedObject:
     parts: Sequence[AnnotatedPart]
     labels: Sequence[str] = ()
     inferred: bool = False
+    attributes: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def has_masks(self) -> bool:

@@ -62,7 +62,7 @@ class CacheEntry:
 
     def save(self, pieces: Pieces) -> None:
         """Store the objects if the disk allows."""
-        names = {name: getattr(pieces, name) for name in ("kinds", "labels", "sources", "origins")}
+        names = {name: getattr(pieces, name) for name in ("kinds", "labels", "sources", "origins", "attributes")}
         text = json.dumps({**names, "skipped": list(map(astuple, pieces.skipped))}).encode()
         with suppress(OSError):
             with staged(self._file) as scratch:

@@ -6,6 +6,7 @@ from typing import Any
 
 from opal_keras.data import coco_masks, limits
 from opal_keras.data.annotations import BODY, AnnotatedObject, AnnotatedPart, Reading, Skipped, remainder
+from opal_keras.data.attributes import read_attributes
 from opal_keras.data.outlines import UNCOVERED, infer_masks
 from opal_keras.data.splitting import source_of
 from opal_keras.errors import OpalError
@@ -68,7 +69,9 @@ def read_object(entry: CocoObject | Skipped) -> list[Reading]:
         return [*skipped, Skipped(entry.file, entry.place, str(error), entry.category)]
     source = source_of(image_name(entry.image), "{1}x{0}".format(*size) if size else "")
     inferred = parts[0].mask is not None and not entry.has_part_masks
-    return [*skipped, AnnotatedObject(source, entry.file, entry.place, entry.category, parts, entry.labels, inferred)]
+    stated = read_attributes([entry.whole] if entry.whole else [annotation for _, annotation in entry.parts])
+    annotated = AnnotatedObject(source, entry.file, entry.place, entry.category, parts, entry.labels, inferred, stated)
+    return [*skipped, annotated]
 
 
 def _decode_parts(entry: CocoObject, size: coco_masks.Size | None, skipped: list[Reading]) -> list[AnnotatedPart]:

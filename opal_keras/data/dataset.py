@@ -8,6 +8,8 @@ import numpy as np
 
 from opal_keras.data import arrays
 from opal_keras.data.annotations import Skipped
+from opal_keras.data.attributes import name_attributes
+from opal_keras.data.holders import learn_holders
 from opal_keras.data.learning import count_part_lists, learn_taxonomy
 from opal_keras.data.merging import choose_categories
 from opal_keras.data.part_table import PartTable, unpack_masks
@@ -16,7 +18,7 @@ from opal_keras.data.slotting import fill_slots
 from opal_keras.data.splitting import assign_splits
 from opal_keras.errors import OpalError
 from opal_keras.layout import Layout, Part
-from opal_keras.taxonomy import Taxonomy
+from opal_keras.taxonomy import Taxonomy, Where
 
 if TYPE_CHECKING:
     from opal_keras.data.batches import Batches
@@ -83,7 +85,7 @@ class Dataset:
         table = fill_slots(pieces, slots, chosen)
         indices = np.flatnonzero(chosen)
         return cls(
-            taxonomy or count_part_lists(slots, table),
+            taxonomy or learn_holders(count_part_lists(slots, table), table),
             table,
             tuple(pieces.sources[i] for i in indices),
             tuple(pieces.origins[i] for i in indices),
@@ -127,6 +129,7 @@ class Dataset:
             start=start,
             has_masks=table.has_masks[objects],
             inferred=table.inferred[objects],
+            attributes=table.attributes[objects],
             part=table.part[rows],
             boxes=table.boxes[rows],
             masks=table.masks[rows],
@@ -140,7 +143,12 @@ class Dataset:
         names = choose_categories(categories, self.taxonomy.names)
         indices = sorted(map(self.taxonomy.index, names))
         subset = self.subset(np.isin(self.table.category, indices))
-        return subset.conform(Taxonomy(tuple(subset.taxonomy[i] for i in indices)))
+        return subset.conform(replace(subset.taxonomy, categories=tuple(subset.taxonomy[i] for i in indices)))
+
+    def where(self, wanted: Where) -> "Dataset":
+        """The objects with these attributes, as in `{"truncated": False}`. One that does not say is kept."""
+        asked, stated = self.taxonomy.where(wanted), self.table.attributes
+        return self.subset(((asked < 0) | (stated < 0) | (stated == asked)).all(1))
 
     def split(self, seed: int = 0) -> tuple["Dataset", "Dataset", "Dataset"]:
         """Train, validation and test, about 75/15/10. An object's side depends on its source image and `seed` alone."""
@@ -151,17 +159,17 @@ class Dataset:
         """The same objects, indexed and slotted by another taxonomy, by name. A name that it lacks is an error.
 
         Instances beyond its slots join the nearest. Those that were joined on loading stay joined: to slot the
-        annotations themselves, pass `taxonomy` to `load_dataset`.
+        annotations themselves, pass `taxonomy` to `load_dataset`. Attributes and values that it lacks are forgotten.
         """
         if taxonomy == self.taxonomy:
             return self
-        if _without_part_lists(taxonomy) == _without_part_lists(self.taxonomy):
+        if _indexing(taxonomy) == _indexing(self.taxonomy):
             return replace(self, taxonomy=taxonomy)
         return replace(self, taxonomy=taxonomy, table=fill_slots(self._pieces(), taxonomy, np.ones(len(self), bool)))
 
     def _pieces(self) -> Pieces:
         table = self.table
-        owner = np.repeat(np.arange(len(self)), np.diff(table.start))
+        owner = table.owner
         first_kind = np.cumsum([0, *(len(category.parts) for category in self.taxonomy)])
         row, other = np.nonzero(table.touches)
         return Pieces(
@@ -170,6 +178,7 @@ class Dataset:
             skipped=[],
             sources=list(self.sources),
             origins=list(self.origins),
+            attributes=name_attributes(table.attributes, self.taxonomy.attributes),
             has_masks=table.has_masks,
             inferred=table.inferred,
             owner=owner,
@@ -189,5 +198,5 @@ class Dataset:
         return Batches(self, batch_size, **options)
 
 
-def _without_part_lists(taxonomy: Taxonomy) -> list[tuple]:
-    return [(category.name, category.parts, category.slots) for category in taxonomy]
+def _indexing(taxonomy: Taxonomy) -> tuple:
+    return [(category.name, category.parts, category.slots) for category in taxonomy], taxonomy.attributes

@@ -1,11 +1,12 @@
 """Learn a taxonomy from objects: the parts, their slots, their paint order and the lists in which they occur."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from opal_keras.data.attributes import learn_attributes
 from opal_keras.data.limits import MAX_CATEGORIES
 from opal_keras.data.names import aliases_of
 from opal_keras.data.part_table import PartTable
@@ -21,7 +22,7 @@ SLOT_BUDGET = 32  # up to here, every instance that was annotated as one has a s
 
 
 def learn_taxonomy(pieces: Pieces, names: Sequence[str]) -> Taxonomy:
-    """The taxonomy of the categories `names`, sorted, with their part lists still to count."""
+    """The taxonomy of the categories `names`, sorted, with their part lists and holders still to find."""
     if len(names) > MAX_CATEGORIES:
         raise OpalError(f"A dataset has at most {MAX_CATEGORIES} categories. Received: {len(names)}.")
     parts, names = pieces.parts, sorted(names)
@@ -32,7 +33,8 @@ def learn_taxonomy(pieces: Pieces, names: Sequence[str]) -> Taxonomy:
         tuple(
             _learn_category(name, parts[name], pieces, rows[i], part[rows[i]], part[pieces.covers[covers[i]]])
             for i, name in enumerate(names)
-        )
+        ),
+        learn_attributes([pieces.attributes[i] for i in np.unique(pieces.owner[category >= 0])]),
     )
 
 
@@ -47,9 +49,11 @@ def _learn_category(
 ) -> Category:
     if len(parts) > MAX_SLOTS:
         raise OpalError(f"A category has at most {MAX_SLOTS} parts. Received: {len(parts)} in {name!r}.")
-    counts = _count(np.unique(pieces.owner[rows], return_inverse=True)[1], part, len(parts))
+    owner = np.unique(pieces.owner[rows], return_inverse=True)[1]
+    counts = _count(owner, part, len(parts))
     total_area = np.bincount(part, pieces.areas[rows])
-    merged = np.bincount(part, pieces.merged[rows]) > 0
+    # Where an object has merged masks, so may be any part that other such objects merge.
+    merged = np.outer(np.bincount(owner, pieces.merged[rows]) > 0, np.bincount(part, pieces.merged[rows]) > 0)
     pairs, mirror = mirror_pairs(parts), np.arange(len(parts))
     for left, right in pairs:
         mirror[[parts.index(left), parts.index(right)]] = parts.index(right), parts.index(left)
@@ -66,9 +70,9 @@ def _count(owner: np.ndarray, part: np.ndarray, width: int) -> np.ndarray:
     return np.bincount(owner * width + part, minlength=objects * width).reshape(objects, width)
 
 
-def _capacity(counts: np.ndarray, merged: np.ndarray, mirror: np.ndarray, trunk: int) -> np.ndarray:
-    """The slots of each part. A part and its mirror image have as many, since mirroring swaps them."""
-    usual = np.ones(len(merged), int)
+def _usual(counts: np.ndarray, trunk: int) -> np.ndarray:
+    """How many instances of each part suffice for nearly all objects."""
+    usual = np.ones(counts.shape[1], int)
     for index, column in enumerate(counts.T):
         present = column[column > 0]
         rate = BROKEN_TRUNK if index == trunk else BROKEN
@@ -76,7 +80,17 @@ def _capacity(counts: np.ndarray, merged: np.ndarray, mirror: np.ndarray, trunk:
         explained = len(present) * rate + 2 * np.sqrt(len(present) * rate * (1 - rate))
         if np.sum(present > 1) > min(explained, len(present) / 2):
             usual[index] = np.quantile(present, COVERAGE, method="inverted_cdf")
-    every = np.where(merged, usual, counts.max(0))
+    return usual
+
+
+def _capacity(counts: np.ndarray, merged: np.ndarray, mirror: np.ndarray, trunk: int) -> np.ndarray:
+    """The slots of each part. A part and its mirror image have as many, since mirroring swaps them.
+
+    Pieces of `merged` masks and annotated instances are counted apart, so that neither kind of source takes slots
+    from the other.
+    """
+    pieces, instances = _usual(counts * merged, trunk), counts * ~merged
+    usual, every = np.maximum(pieces, _usual(instances, trunk)), np.maximum(pieces, instances.max(0))
     usual, every = np.maximum(usual, usual[mirror]), np.maximum(every, every[mirror])
     if every.sum() <= SLOT_BUDGET:
         return every
@@ -97,12 +111,18 @@ def _paint_order(mean_area: np.ndarray, covers: np.ndarray) -> list[int]:
 
 
 def count_part_lists(taxonomy: Taxonomy, table: PartTable) -> Taxonomy:
-    """The taxonomy with the part lists of `table`, commonest first. A category with no objects there keeps its own."""
-    owner = np.repeat(np.arange(len(table.category)), np.diff(table.start))
-    counts = _count(owner, table.part, taxonomy.part_count)
-    categories = []
-    for category, objects in zip(taxonomy, _group(table.category, len(taxonomy)), strict=True):
-        tally = Counter(map(tuple, counts[objects, : len(category.parts)].tolist()))
-        part_lists = tuple(sorted(tally.items(), key=lambda entry: (-entry[1], entry[0])))
-        categories.append(replace(category, part_lists=part_lists or category.part_lists))
-    return Taxonomy(tuple(categories))
+    """The taxonomy with the part lists and profiles of `table`. A category with no objects there keeps its own."""
+    counts = _count(table.owner, table.part, taxonomy.part_count)
+    categories = list(taxonomy)
+    for index, objects in enumerate(_group(table.category, len(taxonomy))):
+        if lists := list(map(tuple, counts[objects, : len(taxonomy[index].parts)].tolist())):
+            stated = map(tuple, table.attributes[objects].tolist())
+            profiles = _commonest(zip(lists, stated, table.has_masks[objects].tolist(), strict=True))
+            categories[index] = replace(
+                taxonomy[index], part_lists=_commonest(lists), profiles=tuple((*kind, n) for kind, n in profiles)
+            )
+    return replace(taxonomy, categories=tuple(categories))
+
+
+def _commonest(entries: Iterable[tuple]) -> tuple:
+    return tuple(sorted(Counter(entries).items(), key=lambda entry: (-entry[1], entry[0])))

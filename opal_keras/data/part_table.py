@@ -32,6 +32,7 @@ class PartTable:
         start: `[N + 1]` first rows.
         has_masks: `[N]` booleans. Where false, the object's `masks` mean nothing.
         inferred: `[N]` booleans: whether the masks were inferred from an outline and boxes.
+        attributes: `[N, A]` `int16` indices into each attribute's values, -1 where the object does not say.
         part: `[M]` indices into the category's `parts`.
         boxes: `[M, 4]` `float32` `(x0, y0, x1, y1)`. Each object is centred and spans [-1, 1] on its longer side.
         masks: `[M, 1024]` packed masks, each stretched over its tight box; `[M, 0]` if no object has any.
@@ -42,7 +43,13 @@ class PartTable:
     start: np.ndarray
     has_masks: np.ndarray
     inferred: np.ndarray
+    attributes: np.ndarray
     part: np.ndarray
     boxes: np.ndarray
     masks: np.ndarray
     touches: np.ndarray
+
+    @property
+    def owner(self) -> np.ndarray:
+        """`[M]`: the object of each row."""
+        return np.repeat(np.arange(len(self.category)), np.diff(self.start))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from opal_keras.data.annotations import Skipped
+from opal_keras.data.attributes import Stated
 from opal_keras.data.part_table import PACKED_BYTES
 from opal_keras.data.preparation import PreparedObject
 
@@ -23,6 +24,7 @@ class Pieces:
         skipped: What was left out.
         sources: `N` source images.
         origins: `N` files and places.
+        attributes: What each of the `N` states, by name.
         has_masks: `[N]` booleans.
         inferred: `[N]` booleans: whether the masks were inferred from an outline.
         owner: `[M]` ascending object numbers.
@@ -40,6 +42,7 @@ class Pieces:
     skipped: list[Skipped]
     sources: list[str]
     origins: list[str]
+    attributes: list[Stated]
     has_masks: np.ndarray
     inferred: np.ndarray
     owner: np.ndarray
@@ -84,6 +87,7 @@ class PieceCollector:
         self._skipped: list[Skipped] = []
         self._sources: list[str] = []
         self._origins: list[str] = []
+        self._attributes: list[Stated] = []
         self._rows = 0
 
     def add(self, item: PreparedObject | Skipped) -> None:
@@ -93,6 +97,7 @@ class PieceCollector:
             return
         self._labels[item.category].update(item.labels, item.names)
         kind = self._number((item.category, name) for name in item.names)
+        self._attributes.append(item.attributes)
         self._append(item, [item.source], [item.origin], [item.masks is not None], [0] * len(kind), kind)
 
     def extend(self, pieces: Pieces) -> None:
@@ -101,6 +106,7 @@ class PieceCollector:
             self._labels[category].update(labels)
         self._skipped += pieces.skipped
         kind = self._number(pieces.kinds)[pieces.kind]
+        self._attributes += pieces.attributes
         self._append(pieces, pieces.sources, pieces.origins, pieces.has_masks, pieces.owner, kind)
 
     def _number(self, kinds: Iterable[Kind]) -> np.ndarray:
@@ -150,6 +156,7 @@ class PieceCollector:
             skipped=self._skipped,
             sources=self._sources,
             origins=self._origins,
+            attributes=self._attributes,
             masks=np.frombuffer(self._buffers["masks"], "uint8").reshape(self._rows, width),
             **{
                 name: np.frombuffer(self._buffers[name], dtype).reshape(-1, *shape)

@@ -1,6 +1,6 @@
 """Turn one annotated object into normalised boxes, packed masks, and which parts touch or cover which."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -31,6 +31,7 @@ class PreparedObject:
         contacts: The pairs of pieces that touch.
         covers: `(top, bottom)` pairs of pieces that overlap.
         inferred: Whether the masks were inferred from an outline.
+        attributes: What else the annotation states.
     """
 
     source: str
@@ -45,6 +46,7 @@ class PreparedObject:
     contacts: Pairs
     covers: Pairs
     inferred: bool
+    attributes: Mapping[str, str]
 
 
 def prepare_all(tasks: Sequence[Task]) -> list[PreparedObject | Skipped]:
@@ -76,6 +78,7 @@ def prepare(annotated: AnnotatedObject) -> PreparedObject:
         contacts=contacts,
         covers=covers,
         inferred=annotated.inferred,
+        attributes=annotated.attributes,
     )
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from opal_keras.data.attributes import index_attributes
 from opal_keras.data.instances import nearest_kept
 from opal_keras.data.part_table import PartTable, pack_masks, unpack_masks
 from opal_keras.data.pieces import Pieces
@@ -48,6 +49,7 @@ def fill_slots(pieces: Pieces, taxonomy: Taxonomy, chosen: np.ndarray) -> PartTa
         start=start,
         has_masks=has_masks,
         inferred=pieces.inferred[chosen],
+        attributes=index_attributes(pieces.attributes, taxonomy.attributes)[chosen],
         part=part[kept],
         boxes=boxes[kept],
         masks=masks,

@@ -1,17 +1,18 @@
 """What a dataset or a model holds, as plain data and as text."""
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from opal_keras.data.annotations import Skipped
 from opal_keras.data.dataset import Dataset
-from opal_keras.taxonomy import Category
+from opal_keras.taxonomy import Attribute, Category, Taxonomy
 
 
-def summarise(categories: Iterable[Category]) -> dict[str, Any]:
-    """Plain data for JSON: each category's objects, and how many of them have each part."""
-    return {"categories": {category.name: _summarise_category(category) for category in categories}, "skipped": []}
+def summarise(taxonomy: Taxonomy, names: Iterable[str] | None = None) -> dict[str, Any]:
+    """Plain data for JSON: each category's objects, and how many of them have each part and attribute."""
+    categories = list(taxonomy) if names is None else [taxonomy[name] for name in names]
+    return {"categories": {c.name: _summarise_category(c, taxonomy.attributes) for c in categories}, "skipped": []}
 
 
 def summarise_dataset(dataset: Dataset) -> dict[str, Any]:
@@ -23,7 +24,12 @@ def summarise_dataset(dataset: Dataset) -> dict[str, Any]:
     return summary
 
 
-def _summarise_category(category: Category) -> dict[str, Any]:
+def _summarise_category(category: Category, attributes: Sequence[Attribute]) -> dict[str, Any]:
+    stated: dict[str, dict[str, int]] = {}
+    for column, attribute in enumerate(attributes):
+        for index, value in enumerate(attribute.values):
+            if count := sum(objects for _, indices, _, objects in category.profiles if indices[column] == index):
+                stated.setdefault(attribute.name, {})[value] = count
     return {
         "objects": category.objects,
         "parts": {
@@ -33,6 +39,8 @@ def _summarise_category(category: Category) -> dict[str, Any]:
         "slots": dict(zip(category.parts, category.capacity, strict=True)),
         "mirror_pairs": [list(pair) for pair in category.mirror_pairs],
         "masks": category.has_masks,
+        "holders": {category.parts[i]: category.parts[j] for i, j in enumerate(category.holders) if j >= 0},
+        "attributes": stated,
     }
 
 
@@ -47,8 +55,15 @@ def describe(summary: dict[str, Any], width: int = 100) -> str:
         for part, objects in category["parts"].items():
             slots = category["slots"][part]
             lines.append(f"  {part:<{indent}}  {objects:>{digits},}" + (f"  up to {slots}" if slots > 1 else ""))
-        if pairs := ", ".join(map("/".join, category["mirror_pairs"])):
-            lines += textwrap.wrap(f"left/right: {pairs}", width, initial_indent="  ", subsequent_indent="    ")
+            if part in category["holders"]:
+                lines[-1] += f"  in {category['holders'][part]}"
+        lists = [("left/right", list(map("/".join, category["mirror_pairs"])))]
+        lists += [(key, [f"{v} {n:,}" for v, n in values.items()]) for key, values in category["attributes"].items()]
+        for title, items in lists:
+            if items:
+                lines += textwrap.wrap(
+                    f"{title}: {', '.join(items)}", width, initial_indent="  ", subsequent_indent="    "
+                )
         lines.append("")
     objects = sum(category["objects"] for category in summary["categories"].values())
     lines.append(f"{_counted(objects, 'object')} in {_counted(len(summary['categories']), 'category', 'categories')}.")
