@@ -8,7 +8,20 @@ from opal_keras.joints import Joint
 
 # What is tried in turn until the object holds together: where on each seam parts meet (`None` is at the pivot), and
 # how many pixels deep they overlap there.
-_ATTEMPTS = ((None, 0), (None, 1.5), (0.5, 3), (0.25, 2), (0.75, 2), (0.1, 4), (0.9, 4), (0.5, 8))
+_ATTEMPTS = (
+    (None, 0),
+    (None, 1.5),
+    (0.5, 3),
+    (0.25, 2),
+    (0.75, 2),
+    (0.1, 4),
+    (0.9, 4),
+    (0.5, 8),
+    (0.02, 6),
+    (0.98, 6),
+    (0.35, 14),
+    (0.65, 14),
+)
 
 
 def attempts(
