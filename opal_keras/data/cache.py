@@ -13,7 +13,7 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from opal_keras.data.annotations import Skipped
-from opal_keras.data.pieces import ARRAYS, Pieces
+from opal_keras.data.preparation.pieces import ARRAYS, Pieces
 from opal_keras.data.splitting import digest
 from opal_keras.staging import staged
 
@@ -29,7 +29,7 @@ def cache_folder() -> Path:
 @cache
 def _code_stamp() -> str:
     package = Path(__file__).parent
-    files = [*package.glob("*.py"), *package.glob("*.json"), *package.parent.glob("*.py")]
+    files = [*package.rglob("*.py"), *package.glob("*.json"), *package.parent.glob("*.py")]
     return digest(b"".join(file.read_bytes() for file in sorted(files)))
 
 

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from opal_keras.data import arrays
 from opal_keras.data.annotations import Skipped
-from opal_keras.data.attributes import name_attributes
-from opal_keras.data.holders import learn_holders
-from opal_keras.data.learning import count_part_lists, learn_taxonomy
 from opal_keras.data.merging import choose_categories
 from opal_keras.data.part_table import PartTable, unpack_masks
-from opal_keras.data.pieces import Pieces, collect
-from opal_keras.data.slotting import fill_slots
+from opal_keras.data.preparation.attributes import name_attributes
+from opal_keras.data.preparation.holders import learn_holders
+from opal_keras.data.preparation.learning import count_part_lists, learn_taxonomy
+from opal_keras.data.preparation.pieces import Pieces, collect
+from opal_keras.data.preparation.slotting import fill_slots
+from opal_keras.data.readers import arrays
 from opal_keras.data.splitting import assign_splits
 from opal_keras.errors import OpalError
 from opal_keras.layout import Layout, Part

@@ -8,11 +8,11 @@ from typing import Any
 from opal_keras.data.annotations import AnnotatedObject, Skipped
 from opal_keras.data.cache import CacheEntry
 from opal_keras.data.dataset import Dataset
-from opal_keras.data.discovery import PathLike, Source, discover
 from opal_keras.data.merging import Merger, Renaming, choose_categories
 from opal_keras.data.names import category_key
-from opal_keras.data.pieces import Pieces, collect
-from opal_keras.data.preparation import PreparedObject, prepare_all
+from opal_keras.data.preparation.objects import PreparedObject, prepare_all
+from opal_keras.data.preparation.pieces import Pieces, collect
+from opal_keras.data.readers.discovery import PathLike, Source, discover
 from opal_keras.errors import OpalError
 from opal_keras.taxonomy import Taxonomy
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from opal_keras.data.annotations import clean_name
 from opal_keras.data.names import category_key
-from opal_keras.data.pieces import PieceCollector, Pieces
+from opal_keras.data.preparation.pieces import PieceCollector, Pieces
 from opal_keras.errors import OpalError, unknown_name
 from opal_keras.taxonomy import name_key
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, sparse
 
-from opal_keras.data.preparation import normalise
+from opal_keras.data.preparation.objects import normalise
 from opal_keras.layout import Layout
 from opal_keras.taxonomy import name_key
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePath
 
-from opal_keras.data import coco, label_maps, pascal_part
 from opal_keras.data.annotations import Skipped, Task, clean_name, is_clutter, naming
+from opal_keras.data.readers import coco, label_maps, pascal_part
 from opal_keras.errors import OpalError
 
 PathLike = str | os.PathLike[str]

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 from opal_keras import load_dataset
 from opal_keras.data import AnnotatedPart
-from opal_keras.data.outlines import infer_masks
+from opal_keras.data.preparation.outlines import infer_masks
 from opal_keras.data.summary import describe, summarise_dataset
 from tests import drawn
-from tests.data.test_coco import part, runs, write
+from tests.data.readers.test_coco import part, runs, write
 from tests.drawn import rectangle
 
 

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from opal_keras.data.annotations import AnnotatedObject, AnnotatedPart, Skipped, Task, locate
-from opal_keras.data.contact import Pairs, reach_of, relate
-from opal_keras.data.instances import separate
 from opal_keras.data.part_table import pack_masks
+from opal_keras.data.preparation.contact import Pairs, reach_of, relate
+from opal_keras.data.preparation.instances import separate
 from opal_keras.layout import MIN_SIDE
 from opal_keras.painting import MASK_SIZE
 

@@ -16,7 +16,7 @@ from opal_keras.data.annotations import (
     is_background,
     naming,
 )
-from opal_keras.data.coco_objects import CocoObject, Entry, image_name, place_of, read_object
+from opal_keras.data.readers.coco_objects import CocoObject, Entry, image_name, place_of, read_object
 from opal_keras.errors import OpalError
 
 INSTANCES_FLAG = "part_instances"  # in `info`: each annotation is one instance, even if it is in several pieces

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from opal_keras.data.attributes import learn_attributes
 from opal_keras.data.limits import MAX_CATEGORIES
 from opal_keras.data.names import aliases_of
 from opal_keras.data.part_table import PartTable
-from opal_keras.data.pieces import Pieces
+from opal_keras.data.preparation.attributes import learn_attributes
+from opal_keras.data.preparation.pieces import Pieces
 from opal_keras.errors import OpalError
 from opal_keras.sides import mirror_pairs
 from opal_keras.taxonomy import MAX_SLOTS, Category, Taxonomy

@@ -4,10 +4,11 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from opal_keras.data import coco_masks, limits
+from opal_keras.data import limits
 from opal_keras.data.annotations import BODY, AnnotatedObject, AnnotatedPart, Reading, Skipped, remainder
-from opal_keras.data.attributes import read_attributes
-from opal_keras.data.outlines import UNCOVERED, infer_masks
+from opal_keras.data.preparation.attributes import read_attributes
+from opal_keras.data.preparation.outlines import UNCOVERED, infer_masks
+from opal_keras.data.readers import coco_masks
 from opal_keras.data.splitting import source_of
 from opal_keras.errors import OpalError
 

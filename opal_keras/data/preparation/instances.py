@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from opal_keras.data.annotations import AnnotatedPart
-from opal_keras.data.contact import grow, overlap
+from opal_keras.data.preparation.contact import grow, overlap
 
 SPECK = 0.1  # a piece with less than this share of the part's largest is no instance of its own
 DUST = 3  # in squares of the distance at which parts touch

@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 
 from opal_keras import Dataset
 from opal_keras.data import AnnotatedPart
-from opal_keras.data.instances import separate
+from opal_keras.data.preparation.instances import separate
 from tests import drawn
 from tests.drawn import rectangle
 

@@ -11,7 +11,7 @@ import numpy as np
 from opal_keras.data import limits
 from opal_keras.data.annotations import AnnotatedObject, AnnotatedPart, Skipped, clean_name, is_background, naming
 from opal_keras.data.part_table import pack_masks
-from opal_keras.data.preparation import PreparedObject, normalise, prepare
+from opal_keras.data.preparation.objects import PreparedObject, normalise, prepare
 from opal_keras.data.splitting import digest, source_of
 from opal_keras.errors import OpalError
 from opal_keras.layout import Layout

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from opal_keras.data.annotations import BODY, AnnotatedPart
-from opal_keras.data.contact import overlap
 from opal_keras.data.names import body_is_the_rest
+from opal_keras.data.preparation.contact import overlap
 
 UNCOVERED = 0.1  # where the parts leave this share of an outline, the rest is its body
 INSIDE = 0.85  # a box with this share of its area in another, of at least twice its size, is held by that

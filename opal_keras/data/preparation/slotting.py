@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from opal_keras.data.attributes import index_attributes
-from opal_keras.data.instances import nearest_kept
 from opal_keras.data.part_table import PartTable, pack_masks, unpack_masks
-from opal_keras.data.pieces import Pieces
+from opal_keras.data.preparation.attributes import index_attributes
+from opal_keras.data.preparation.instances import nearest_kept
+from opal_keras.data.preparation.pieces import Pieces
 from opal_keras.painting import MASK_SIZE
 from opal_keras.taxonomy import Taxonomy
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from opal_keras.data.annotations import Skipped
-from opal_keras.data.attributes import Stated
 from opal_keras.data.part_table import PACKED_BYTES
-from opal_keras.data.preparation import PreparedObject
+from opal_keras.data.preparation.attributes import Stated
+from opal_keras.data.preparation.objects import PreparedObject
 
 Kind = tuple[str, str]  # a category and one of its parts
 

@@ -3,11 +3,11 @@ from dataclasses import replace
 import pytest
 
 from opal_keras import OpalError, load_dataset
-from opal_keras.data.attributes import learn_attributes
+from opal_keras.data.preparation.attributes import learn_attributes
 from opal_keras.data.summary import describe, summarise_dataset
 from opal_keras.taxonomy import Attribute
 from tests import drawn
-from tests.data.test_coco import HOOD, WHEEL, part, write
+from tests.data.readers.test_coco import HOOD, WHEEL, part, write
 
 STATED = [
     {"pose": "left", "dented": True, "track_id": 0, "maker": "acme", "wear": 0.25},

@@ -7,7 +7,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from pycocotools import mask as rle
 
 from opal_keras import Layout, OpalError, Part, load_dataset
-from opal_keras.data import coco_masks, read_objects
+from opal_keras.data import read_objects
+from opal_keras.data.readers import coco_masks
 from opal_keras.rendering import to_coco
 from tests import drawn
 from tests.drawn import rectangle

@@ -1,0 +1,1 @@
+"""From annotations to objects in the slots of a taxonomy."""

@@ -1,0 +1,1 @@
+"""Find and read annotations, one file to a format."""
