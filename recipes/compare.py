@@ -17,7 +17,7 @@ import keras
 import opal_keras as opal
 from opal_keras import evaluation
 from opal_keras.baselines import BMVAE, BSLSTM, CGGAN
-from opal_keras.evaluation.protocol import MEANS, REAL
+from opal_keras.evaluation.findings import MEANS, REAL
 from opal_keras.evaluation.results import markdown_table, measures_in
 from opal_keras.models import Annealing
 from opal_keras.rendering import contact_sheet

@@ -4,7 +4,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -12,10 +12,10 @@ import numpy as np
 
 from opal_keras.data import Dataset, source_id
 from opal_keras.errors import OpalError, unknown_name
-from opal_keras.evaluation.autoencoders import AutoencoderRow, autoencoder_table, measure_autoencoders
+from opal_keras.evaluation.autoencoders import measure_autoencoders
+from opal_keras.evaluation.findings import MEANS, REAL, Findings
 from opal_keras.evaluation.reference import Reference, Request
 from opal_keras.evaluation.report import to_html
-from opal_keras.evaluation.results import HEADINGS, Comparison, Row, markdown
 from opal_keras.layout import Layout
 from opal_keras.staging import check_writable, staged
 from opal_keras.taxonomy import Taxonomy, name_key
@@ -26,71 +26,10 @@ if TYPE_CHECKING:
 
 SPLITS = ("unseen", "validation", "test")
 FILES = ("evaluation.json", "report.html")
-REAL, MEANS = "real against real", "mean boxes and masks"
 
 
-@dataclass(frozen=True)
-class Evaluation:
-    """The result of `evaluate`. Print it, or `save` it.
-
-    Args:
-        subject: What was evaluated.
-        settings: The split, the seeds and the temperature.
-        reference: The real objects.
-        samples: By category, in the order drawn.
-        comparison: The samples against the real objects.
-        yardsticks: The same for real objects, and for mean boxes with mean masks.
-        notes: What could not be measured, and why.
-        autoencoders: The measures of each of the model's VAEs.
-    """
-
-    subject: str
-    settings: dict[str, Any]
-    reference: Reference
-    samples: dict[str, list[Layout]]
-    comparison: Comparison
-    yardsticks: dict[str, Comparison]
-    notes: list[str]
-    autoencoders: dict[str, AutoencoderRow]
-
-    @property
-    def description(self) -> str:
-        """The objects and the settings, in a sentence."""
-        settings = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in self.settings.items())
-        real, training = (sum(map(len, side.values())) for side in (self.reference.real, self.reference.training))
-        return f"Against {real:,} real objects, with {training:,} training objects set apart ({settings})."
-
-    def rows(self, name: str) -> dict[str, Row]:
-        """The samples' row of a category or a pool, then the yardsticks'."""
-        comparisons = {"samples": self.comparison, **self.yardsticks}
-        return {who: comparison[name] for who, comparison in comparisons.items() if name in comparison.rows}
-
-    def __str__(self) -> str:
-        blocks = [self.description]
-        for name, row in self.comparison.rows.items():
-            if row.measures:
-                rows = self.rows(name)
-                lines = [[name, *rows], ["n", *(str(own.count) for own in rows.values())]]
-                measures = (measure for measure in row.measures if not measure.startswith("real_"))
-                lines += [[HEADINGS[measure], *(own.cell(measure) for own in rows.values())] for measure in measures]
-                blocks.append(markdown(lines))
-        if self.comparison.too_few:
-            blocks.append(self.comparison.too_few)
-        if self.autoencoders:
-            blocks.append(markdown(autoencoder_table(self.autoencoders)))
-        return "\n\n".join([*blocks, *self.notes])
-
-    def to_dict(self) -> dict[str, Any]:
-        """Plain data for JSON."""
-        return {
-            "subject": self.subject,
-            "settings": self.settings,
-            "notes": self.notes,
-            "samples": self.comparison.to_dict(),
-            "real": self.yardsticks[REAL].to_dict(),
-            "means": self.yardsticks[MEANS].to_dict(),
-            "autoencoders": {name: asdict(row) for name, row in self.autoencoders.items()},
-        }
+class Evaluation(Findings):
+    """The result of `evaluate`. Print it, or `save` it."""
 
     def save(self, out: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write `evaluation.json` and `report.html` into a folder."""

@@ -3,20 +3,17 @@
 import base64
 from collections.abc import Iterable, Sequence
 from importlib import resources
-from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from opal_keras.evaluation.autoencoders import autoencoder_table
+from opal_keras.evaluation.findings import Findings
 from opal_keras.evaluation.objects import Objects
 from opal_keras.evaluation.results import HEADINGS, measures_in
 from opal_keras.layout import Layout
 from opal_keras.rendering import preview
 from opal_keras.rendering.rasters import png
 from opal_keras.rendering.svg import hex_colour
-
-if TYPE_CHECKING:
-    from opal_keras.evaluation.protocol import Evaluation
 
 SHOWN = 10
 _PICTURE = 160
@@ -33,7 +30,7 @@ _MEANINGS = {
 }
 
 
-def to_html(evaluation: "Evaluation") -> str:
+def to_html(evaluation: Findings) -> str:
     """The report. It is built as a tree, so that names from the data can only ever be text."""
     page = Element("html", lang="en")
     head, body = _add(page, "head"), _add(page, "body")
@@ -81,7 +78,7 @@ def _group(table: Element, rows: Iterable[Sequence[str]]) -> None:
                 _add(data, "small", f" [{interval}")
 
 
-def _measures(body: Element, evaluation: "Evaluation") -> None:
+def _measures(body: Element, evaluation: Findings) -> None:
     _add(body, "h2", "Measures, with 95% intervals")
     scored = {name: row for name, row in evaluation.comparison.rows.items() if row.measures}
     measures = [name for name in measures_in(scored.values()) if name in _MEANINGS]
@@ -105,7 +102,7 @@ def _measures(body: Element, evaluation: "Evaluation") -> None:
             _table(details, ["feature", "importance", "higher in samples"], cells)
 
 
-def _category(section: Element, name: str, evaluation: "Evaluation") -> None:
+def _category(section: Element, name: str, evaluation: Findings) -> None:
     real, training = evaluation.reference.real[name], evaluation.reference.training.get(name)
     samples = Objects(evaluation.samples[name][:SHOWN], real.labels)
     # One list of labels gives a part one colour in every strip, whatever value its source gave it.

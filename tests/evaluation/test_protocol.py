@@ -5,7 +5,7 @@ import pytest
 from opal_keras import Dataset, OpalError
 from opal_keras.data import source_id
 from opal_keras.evaluation import OVERALL, evaluate, held_out
-from opal_keras.evaluation.protocol import REAL
+from opal_keras.evaluation.findings import REAL
 from tests import drawn
 
 
