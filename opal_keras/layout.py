@@ -5,7 +5,7 @@ import json
 import math
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,10 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from opal_keras import following, layout_format
+from opal_keras import flaws, following, layout_format
 from opal_keras.errors import OpalError
 from opal_keras.joints import find_joints
+from opal_keras.norms import Norms
 from opal_keras.painting import MASK_SIZE, count_pieces, paint
 from opal_keras.palette import PALETTE
 from opal_keras.sides import mirror_pairs
@@ -96,11 +97,13 @@ class Layout:
         category: The category's name.
         parts: The part instances in paint order, bottom first.
         labels: All part names of the category. In a label map `labels[i]` has the value `i + 1`.
+        norms: What the category's real objects do, for `flaws`. It is no part of `==`.
     """
 
     category: str
     parts: tuple[Part, ...]
     labels: tuple[str, ...]
+    norms: Norms | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "parts", tuple(self.parts))
@@ -165,6 +168,10 @@ class Layout:
     def image(self, size: int = 256) -> Image.Image:
         """The label map in colour."""
         return Image.fromarray(PALETTE.take(self.label_map(size), axis=0))
+
+    def flaws(self) -> list[str]:
+        """What is wrong with the object, in sentences, judged against what its category's real objects do."""
+        return flaws.describe(self)
 
     def instances(self, name: str) -> list[int]:
         """The positions in `self.parts` of the instances that have exactly this name, from left to right."""
@@ -259,13 +266,14 @@ class Layout:
 
     def to_dict(self) -> dict[str, Any]:
         """The versioned JSON form."""
-        return layout_format.encode(self.category, self.labels, [(p.name, p.box, p.mask, p.locked) for p in self.parts])
+        parts = [(part.name, part.box, part.mask, part.locked) for part in self.parts]
+        return layout_format.encode(self.category, self.labels, parts, self.norms)
 
     @classmethod
     def from_dict(cls, data: Any) -> "Layout":
         """The inverse of `to_dict`."""
-        category, labels, parts = layout_format.decode(data)
-        return cls(category, tuple(Part(*part) for part in parts), labels)
+        category, labels, parts, norms = layout_format.decode(data)
+        return cls(category, tuple(Part(*part) for part in parts), labels, norms)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Layout":

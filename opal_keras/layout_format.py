@@ -1,4 +1,7 @@
-"""The JSON form of a layout. Every version that was ever released must keep opening."""
+"""The JSON form of a layout. Every version that was ever released must keep opening.
+
+A key that a reader may ignore, such as "locked" or "norms", is written only where it is used and needs no new version.
+"""
 
 import base64
 import zlib
@@ -9,6 +12,7 @@ import numpy as np
 from zlib_ng import zlib_ng
 
 from opal_keras.errors import OpalError
+from opal_keras.norms import Norms
 from opal_keras.painting import MASK_SIZE
 
 FORMAT, VERSION = "opal-layout", 1
@@ -17,18 +21,19 @@ MAX_BYTES = 4 << 20
 PartFields = tuple[str, Any, np.ndarray | None, bool]  # name, box, mask, locked
 
 
-def encode(category: str, labels: Sequence[str], parts: Sequence[PartFields]) -> dict[str, Any]:
+def encode(category: str, labels: Sequence[str], parts: Sequence[PartFields], norms: Norms | None) -> dict[str, Any]:
     """Plain data for JSON. A mask is its 64 x 64 bytes, row by row, through zlib and base64."""
     entries = [
         {"name": name, "box": list(box), "mask": None if mask is None else _encode_mask(mask)}
         | ({"locked": True} if locked else {})
         for name, box, mask, locked in parts
     ]
-    return {"format": FORMAT, "version": VERSION, "category": category, "labels": list(labels), "parts": entries}
+    data = {"format": FORMAT, "version": VERSION, "category": category, "labels": list(labels), "parts": entries}
+    return data | ({"norms": norms.to_dict()} if norms else {})
 
 
-def decode(data: Any) -> tuple[str, tuple[str, ...], list[PartFields]]:
-    """The category, the labels and each part's fields."""
+def decode(data: Any) -> tuple[str, tuple[str, ...], list[PartFields], Norms | None]:
+    """The category, the labels, each part's fields and the norms."""
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise OpalError(f'A layout is a JSON object with "format": "{FORMAT}".')
     if data.get("version") != VERSION:
@@ -38,7 +43,8 @@ def decode(data: Any) -> tuple[str, tuple[str, ...], list[PartFields]]:
         raise OpalError('A layout\'s "labels" must be names, each once.')
     if not category.strip() or any("\ud800" <= letter <= "\udfff" for letter in "".join([category, *labels])):
         raise OpalError('A layout\'s "category" must not be empty, and its names must be valid Unicode.')
-    return category, tuple(labels), [_decode_part(entry) for entry in parts]
+    norms = None if data.get("norms") is None else Norms.from_dict(data["norms"])
+    return category, tuple(labels), [_decode_part(entry) for entry in parts], norms
 
 
 def _field(entry: Any, key: str, kind: type) -> Any:

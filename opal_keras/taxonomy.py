@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from opal_keras.errors import OpalError, unknown_name
+from opal_keras.norms import Norms
 
 MAX_SLOTS = 128
 ANY = -1  # in a request: the model decides whether the part comes, and how often
@@ -75,6 +76,7 @@ class Category:
             combination that occurs. An index is into the values of `Taxonomy.attributes`, or -1 if not stated.
         holders: For each part, the index of the part that holds it, as a head holds an eye, or -1. A holder has one
             slot and is not itself held. Empty where none were learned.
+        norms: What its real objects do, by which flaws are judged, or `None` where none were learned.
     """
 
     name: str
@@ -86,6 +88,7 @@ class Category:
     has_masks: bool = True
     profiles: tuple[Profile, ...] = ()
     holders: tuple[int, ...] = ()
+    norms: Norms | None = None
 
     @cached_property
     def capacity(self) -> tuple[int, ...]:
@@ -238,4 +241,6 @@ def _from_dicts(kind: type, entries: Sequence[dict[str, Any]]) -> tuple:
 
 
 def _nested(kind: type, value: Any) -> Any:
+    if isinstance(value, Norms | dict):
+        return value.to_dict() if isinstance(value, Norms) else Norms.from_dict(value)
     return kind(_nested(kind, item) for item in value) if isinstance(value, list | tuple) else value

@@ -12,6 +12,7 @@ from opal_keras.data.part_table import PartTable, unpack_masks
 from opal_keras.data.preparation.attributes import name_attributes
 from opal_keras.data.preparation.holders import learn_holders
 from opal_keras.data.preparation.learning import count_part_lists, learn_taxonomy
+from opal_keras.data.preparation.norms import learn_norms
 from opal_keras.data.preparation.pieces import Pieces, collect
 from opal_keras.data.preparation.slotting import fill_slots
 from opal_keras.data.readers import arrays
@@ -84,13 +85,14 @@ class Dataset:
         slots = taxonomy or learn_taxonomy(pieces, names)
         table = fill_slots(pieces, slots, chosen)
         indices = np.flatnonzero(chosen)
-        return cls(
+        data = cls(
             taxonomy or learn_holders(count_part_lists(slots, table), table),
             table,
             tuple(pieces.sources[i] for i in indices),
             tuple(pieces.origins[i] for i in indices),
             tuple(entry for entry in pieces.skipped if categories is None or entry.category in ("", *names)),
         )
+        return data if taxonomy else replace(data, taxonomy=learn_norms(data))
 
     @property
     def has_masks(self) -> bool:
@@ -112,7 +114,8 @@ class Dataset:
         category, rows = self.taxonomy[table.category[index]], slice(*table.start[index : index + 2])
         names = [category.parts[part] for part in table.part[rows]]
         masks = unpack_masks(table.masks[rows]) if table.has_masks[index] else [None] * len(names)
-        return Layout(category.name, tuple(map(Part, names, table.boxes[rows].tolist(), masks)), category.parts)
+        parts = tuple(map(Part, names, table.boxes[rows].tolist(), masks))
+        return Layout(category.name, parts, category.parts, category.norms)
 
     def __repr__(self) -> str:
         return f"Dataset({len(self)} objects: {', '.join(self.taxonomy.names)})"
