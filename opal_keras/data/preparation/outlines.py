@@ -8,11 +8,11 @@ import numpy as np
 from opal_keras.data.annotations import BODY, AnnotatedPart
 from opal_keras.data.names import body_is_the_rest
 from opal_keras.data.preparation.contact import overlap
+from opal_keras.data.preparation.partition import partition
 
 UNCOVERED = 0.1  # where the parts leave this share of an outline, the rest is its body
-INSIDE = 0.85  # a box with this share of its area in another, of at least twice its size, is held by that
-FRAGMENT = 0.3  # a piece with less than this share of the part's largest goes to the part beside it
-SLACK = 0.01  # boxes and outlines are drawn apart, and disagree by about this share of the object's length
+INSIDE, LARGER = 0.85, 1.4  # a box is held by one that has this share of it, and this many times its area
+FRAGMENT = 0.15  # a piece with less than this share of the part's largest goes to the part beside it
 
 
 def infer_masks(outline: AnnotatedPart, parts: Sequence[AnnotatedPart]) -> list[AnnotatedPart]:
@@ -25,7 +25,8 @@ def infer_masks(outline: AnnotatedPart, parts: Sequence[AnnotatedPart]) -> list[
     boxes = [AnnotatedPart(part.name, _window(np.subtract(part.box, (left, top) * 2), inside)) for part in parts]
     if _needs_body(outline.name, boxes, inside):
         boxes.append(AnnotatedPart(BODY, (0, 0, *inside.shape[::-1])))
-    owner = _partition(boxes, inside)
+    trunk = max(range(len(boxes)), key=lambda i: (boxes[i].name == BODY, boxes[i].area))
+    owner = partition(inside, np.array([part.box for part in boxes]), trunk)
     _join_fragments(owner, len(boxes))
     masks = [_mask_of(index, boxes, owner) for index in range(len(boxes))]
     found = (AnnotatedPart.crop(box.name, mask, False, left, top) for box, mask in zip(boxes, masks, strict=True))
@@ -57,27 +58,6 @@ def _needs_body(category: str, boxes: list[AnnotatedPart], inside: np.ndarray) -
     return all(part.name != BODY for part in boxes) and rest.sum() > share * inside.sum()
 
 
-def _radius(box: Sequence[int], window: tuple[slice, slice], shape: tuple[int, ...], norm: float) -> np.ndarray:
-    """For each pixel of `window`, how far it is from the centre of the box, whose sides are at 1."""
-    x0, y0, x1, y1 = box
-    down, across = (np.arange(size, dtype="float32")[part] + 0.5 for size, part in zip(shape, window, strict=True))
-    u, v = np.abs(2 * across - x0 - x1) / (x1 - x0), np.abs(2 * down - y0 - y1) / (y1 - y0)
-    return (u**norm + v[:, None] ** norm) ** (1 / norm)
-
-
-def _partition(boxes: list[AnnotatedPart], inside: np.ndarray) -> np.ndarray:
-    """The index of the part that each pixel goes to, and -1 outside. A pixel in no box goes to the trunk."""
-    trunk = max(range(len(boxes)), key=lambda i: (boxes[i].name == BODY, boxes[i].area))
-    owner, least = np.full(inside.shape, trunk, "int16"), np.full(inside.shape, np.inf, "float32")
-    for index, part in enumerate(boxes):
-        window = _slices(part.box, round(SLACK * max(inside.shape)))
-        cost = 0.5 * np.log(part.area) + 1.2 * _radius(part.box, window, inside.shape, 3) ** 4
-        owner[window][cost < least[window]] = index
-        np.minimum(least[window], cost, out=least[window], casting="same_kind")
-    owner[~inside] = -1
-    return owner
-
-
 def _join_fragments(owner: np.ndarray, count: int) -> None:
     """Give each small, cut-off piece of a part to the part with which it has the longest border."""
     for index in range(count):
@@ -99,7 +79,7 @@ def _mask_of(index: int, boxes: list[AnnotatedPart], owner: np.ndarray) -> np.nd
     part, mask = boxes[index], owner == index
     window = _slices(part.box)
     for other, held in enumerate(boxes):
-        small = part.name not in (BODY, held.name) and 2 * held.area <= part.area
+        small = part.name not in (BODY, held.name) and LARGER * held.area <= part.area
         if small and overlap(part, held) >= INSIDE * held.area:
             mask[window] |= owner[window] == other
     if not mask.any():

@@ -59,3 +59,11 @@ def test_a_file_gives_masks_to_the_objects_with_an_outline(tmp_path):
         assert [stool.has_masks for stool in data] == [True, False]
         np.testing.assert_allclose(data[0].boxes * 20 + 20, [(0, 0, 40, 20), (10, 20, 14, 40)], atol=1.01)
         assert "stool: 2 objects, 1 with masks inferred" in describe(summarise_dataset(data))
+
+
+def test_a_border_follows_the_narrows_rather_than_the_boxes():
+    y, x = np.mgrid[:70, :110]
+    large, small = np.hypot(x - 34, y - 35) < 32, np.hypot(x - 80, y - 35) < 18
+    masks = dict(inferred(large | small, [("body", (3, 4, 67, 67)), ("head", (50, 18, 98, 53))]))
+    assert masks["head"][small & ~large].mean() > 0.98
+    assert masks["head"][large & ~small].sum() < 0.75 * (large & ~small)[18:53, 50:].sum()
