@@ -47,3 +47,12 @@ def read_taxonomy(path: str | os.PathLike[str] | None = None) -> Taxonomy:
         raise OpalError(f"Cannot read the model {file}: it is not a .keras file, or it is damaged.") from error
     except (KeyError, TypeError, ValueError) as error:
         raise OpalError(f"Cannot read the model {file}: opal-keras did not write it.") from error
+
+
+def is_model(path: Path) -> bool:
+    """Whether a file is a model that this package saved."""
+    try:
+        read_taxonomy(path)
+    except OpalError:
+        return False
+    return True

@@ -171,7 +171,7 @@ def command(
     needs_model = bool(edits or other or vary is not None)
     if needs_model:
         edits.check(layout, read_taxonomy(model_path)[layout.category])
-    folder = OutputFolder(category=layout.category, **options)
+    folder = OutputFolder(category=layout.category, inputs=(path, interpolate), **options)
 
     results = [layout]
     if needs_model:

@@ -58,11 +58,13 @@ def _summarise_model(data: DataArguments) -> dict[str, Any]:
 
 
 def _sheet_path(out: Path, overwrite: bool) -> Path:
+    from opal_keras.ownership import Destination
+    from opal_keras.rendering.sheet import is_contact_sheet
+
     sheet = out if out.suffix and not out.is_dir() else out / "sheet.png"
     if sheet.suffix.lower() != ".png":
         raise OpalError(f"--out is a .png file or a folder. Received: {out}.")
-    if sheet.exists() and not overwrite:
-        raise OpalError(f"{sheet} already exists. Choose another name, or use --overwrite.")
+    Destination(sheet.parent, is_contact_sheet, overwrite).check([sheet])
     return sheet
 
 

@@ -31,7 +31,7 @@ _OUTPUT_OPTIONS = (
         help="What to write besides label maps and layouts: color, instances, layers, svg or coco. "
         "Repeat it, or join names with commas.",
     ),
-    click.option("--overwrite", is_flag=True, help="Replace all that an earlier run wrote for this category in DIR."),
+    click.option("--overwrite", is_flag=True, help="Replace what an earlier run wrote there, and nothing else."),
 )
 
 

@@ -15,9 +15,10 @@ _MAX_CONFIG_BYTES = 1 << 20
 _XLA_EPOCHS, _XLA_MINUTES = 30, 2  # from which TensorFlow on a CPU wins back the time that XLA takes to compile
 
 
-def _read_config(context: click.Context, parameter: click.Parameter, value: str | None) -> str | dict[str, Any] | None:
+def read_config(value: str | None) -> str | dict[str, Any]:
+    """The name of some settings, or the changes in the JSON file that `--config` names."""
     if value is None or (value.isalpha() and not Path(value).is_file()):
-        return value
+        return value or "default"
     try:
         with open(value, "rb") as file:
             config = json.loads(file.read(_MAX_CONFIG_BYTES))
@@ -33,7 +34,6 @@ def _read_config(context: click.Context, parameter: click.Parameter, value: str 
 config_option = click.option(
     "--config",
     metavar="NAME|FILE",
-    callback=_read_config,
     help="The model's settings: default, large, paper, tiny, or a JSON file of changes such as `opal tune` writes.",
 )
 split_seed_option = click.option(
@@ -62,7 +62,7 @@ split_seed_option = click.option(
 @click.option("--overwrite", is_flag=True, help="Replace an earlier model, or another run's checkpoint.")
 def command(
     data: DataArguments,
-    config: str | dict[str, Any] | None,
+    config: str | None,
     start: str | None,
     architecture: str,
     split_seed: int,
@@ -75,17 +75,18 @@ def command(
     stopped, the same command carries on. The test split is never used.
     """
     from opal_keras.backend import choose_backend
-    from opal_keras.model_file import read_taxonomy
+    from opal_keras.model_file import model_path, read_taxonomy
     from opal_keras.training.files import RunFiles
 
     if start is not None and (config is not None or architecture != "opal-net"):
         raise click.UsageError("--from takes the settings and architecture of its model, so leave those options out.")
     if cluster and not (cluster[0].rpartition(":")[2].isdecimal() and ":" in cluster[0] and cluster[2] < cluster[1]):
         raise click.UsageError("--cluster takes IP:PORT, the number of machines, and a rank below that number.")
-    files, writes = RunFiles(options["out"], options["overwrite"]), not cluster or cluster[2] == 0
-    if writes:
-        files.check()
+    settings = read_config(config)
     source = None if start in (None, "preset") else Path(str(start))
+    files = RunFiles(options["out"], options["overwrite"], [start and model_path(source)])
+    if writes := not cluster or cluster[2] == 0:
+        files.check()
     if start is not None:
         read_taxonomy(source)
     dataset = data.load()
@@ -102,7 +103,7 @@ def command(
     if cluster:
         devices.join(*cluster)
     if start is None:
-        model = new_model(objects.taxonomy, "default" if config is None else config, architecture, options["seed"])
+        model = new_model(objects.taxonomy, settings, architecture, options["seed"])
     else:
         model = adapted_model(open_model(source), objects.taxonomy, options["seed"])
     long = (options["epochs"] or math.inf) >= _XLA_EPOCHS and (options["minutes"] or math.inf) >= _XLA_MINUTES

@@ -9,7 +9,7 @@ import click
 
 from opal_keras.cli.options import seed_option
 from opal_keras.cli.sources import DataArguments, data_options
-from opal_keras.cli.train import config_option, split_seed_option
+from opal_keras.cli.train import config_option, read_config, split_seed_option
 
 
 @click.command("tune")
@@ -26,7 +26,15 @@ from opal_keras.cli.train import config_option, split_seed_option
 @split_seed_option
 @click.option("--overwrite", is_flag=True, help="Start again if DIR holds a different search.")
 def command(
-    data: DataArguments, trials: int, config: Any, only: str | None, seed: int, split_seed: int, **options: Any
+    data: DataArguments,
+    out: Path,
+    trials: int,
+    config: str | None,
+    only: str | None,
+    seed: int,
+    split_seed: int,
+    overwrite: bool,
+    **options: Any,
 ) -> None:
     """Search for the settings whose samples are most like the validation objects of DATA.
 
@@ -36,17 +44,20 @@ def command(
     from opal_keras.backend import choose_backend, require_extra
 
     require_extra("tune", "keras_tuner", "tensorboard")
-    dataset = data.load()
+    settings, dataset = read_config(config), data.load()
     choose_backend()
     from opal_keras.training.plan import training_splits
     from opal_keras.tuning import OpalNetHyperModel
+    from opal_keras.tuning.files import SearchFiles
     from opal_keras.tuning.search import Search, table
 
+    files = SearchFiles(out, overwrite, [config, *data.paths])
+    files.check()
     training, validation = training_splits(dataset, split_seed)
     del dataset  # the splits are copies
     names = [name.strip() for name in only.split(",")] if only else None
-    hypermodel = OpalNetHyperModel(training.taxonomy, "default" if config is None else config, names, seed=seed)
-    search = Search(hypermodel, training, validation, say=partial(click.echo, file=sys.stderr), **options)
+    hypermodel = OpalNetHyperModel(training.taxonomy, settings, names, seed=seed)
+    search = Search(hypermodel, training, validation, files, say=partial(click.echo, file=sys.stderr), **options)
     click.echo(f"Searching {', '.join(hypermodel.names)}.", err=True)
     if found := search.run(trials):
-        click.echo(f"{table(found)}\n\nWrote trial {found[0].name} to {search.model} and {search.config}.")
+        click.echo(f"{table(found)}\n\nWrote trial {found[0].name} to {files.model} and {files.config}.")

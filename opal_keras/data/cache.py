@@ -15,7 +15,7 @@ from platformdirs import user_cache_path
 from opal_keras.data.annotations import Skipped
 from opal_keras.data.preparation.pieces import ARRAYS, Pieces
 from opal_keras.data.splitting import digest
-from opal_keras.staging import staged
+from opal_keras.staging import staged, sweep
 
 MAX_BYTES = 4 << 30
 MAX_AGE = 30 * 24 * 3600
@@ -72,6 +72,7 @@ class CacheEntry:
 
 
 def _evict(folder: Path) -> None:
+    sweep(folder)
     entries = sorted(((file.stat(), file) for file in folder.glob("pieces-*.npz")), key=lambda e: -e[0].st_mtime)
     total = 0
     for state, file in entries[1:]:

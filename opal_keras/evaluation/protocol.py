@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -17,7 +18,7 @@ from opal_keras.evaluation.findings import MEANS, REAL, Findings
 from opal_keras.evaluation.reference import Reference, Request
 from opal_keras.evaluation.report import to_html
 from opal_keras.layout import Layout
-from opal_keras.staging import check_writable, staged
+from opal_keras.ownership import Destination, head
 from opal_keras.taxonomy import Taxonomy, name_key
 
 if TYPE_CHECKING:
@@ -26,6 +27,10 @@ if TYPE_CHECKING:
 
 SPLITS = ("unseen", "validation", "test")
 FILES = ("evaluation.json", "report.html")
+# How these files start, in every release.
+_OUR_FILES = re.compile(
+    rb'\{\s+"subject": ".*",\s+"settings": \{\s+"split"|<!doctype html>\s+<html lang="en"><head>.*<title>Evaluation of '
+)
 
 
 class Evaluation(Findings):
@@ -33,19 +38,21 @@ class Evaluation(Findings):
 
     def save(self, out: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write `evaluation.json` and `report.html` into a folder."""
-        data, page = output_paths(out, overwrite)
-        with staged(data) as data_scratch, staged(page) as page_scratch:
-            data_scratch.write_text(json.dumps(self.to_dict(), indent=1, allow_nan=False))
-            page_scratch.write_text(to_html(self), "utf-8")
+        with _destination(out, overwrite).replacing() as scratch:
+            data, page = (scratch / name for name in FILES)
+            data.write_text(json.dumps(self.to_dict(), indent=1, allow_nan=False))
+            page.write_text(to_html(self), "utf-8")
 
 
 def output_paths(out: str | os.PathLike[str], overwrite: bool) -> list[Path]:
     """The files that `Evaluation.save` writes, or an error if it may not."""
     paths = [Path(out, name) for name in FILES]
-    check_writable(Path(out))
-    if not overwrite and (taken := next(filter(os.path.lexists, paths), None)):
-        raise OpalError(f"{taken} already exists. Choose another folder, or use --overwrite to replace it.")
+    _destination(out, overwrite).check(paths)
     return paths
+
+
+def _destination(out: str | os.PathLike[str], overwrite: bool) -> Destination:
+    return Destination(Path(out), lambda path: bool(_OUR_FILES.match(head(path))), overwrite)
 
 
 def held_out(

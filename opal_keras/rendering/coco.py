@@ -9,7 +9,7 @@ import numpy as np
 from pycocotools import mask as rle
 
 from opal_keras.layout import Box, Layout
-from opal_keras.rendering.rasters import SOFTWARE
+from opal_keras.ownership import SOFTWARE
 
 
 class CocoWriter:

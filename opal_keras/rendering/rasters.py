@@ -9,28 +9,27 @@ from PIL import Image, PngImagePlugin
 
 from opal_keras.errors import OpalError
 from opal_keras.layout import Layout
+from opal_keras.ownership import SOFTWARE
 from opal_keras.palette import PALETTE
 from opal_keras.rendering.names import instance_ids
 from opal_keras.rendering.sheet import preview
 
-SOFTWARE = "opal-keras"  # every file names its maker near its start, which is how `OutputFolder` knows its own
 
-_PNG_INFO = PngImagePlugin.PngInfo()
-_PNG_INFO.add_text("Software", SOFTWARE)
-
-
-def png(picture: Image.Image) -> bytes:
-    """A picture as a PNG file. On flat colours, run lengths alone are fast and small."""
-    buffer = io.BytesIO()
-    picture.save(buffer, "PNG", compress_level=1, compress_type=zlib.Z_RLE, pnginfo=_PNG_INFO)
+def png(picture: Image.Image, comment: str = "") -> bytes:
+    """A picture as a signed PNG file. On flat colours, run lengths alone are fast and small."""
+    buffer, info = io.BytesIO(), PngImagePlugin.PngInfo()
+    info.add_text("Software", SOFTWARE)
+    if comment:
+        info.add_text("Comment", comment)
+    picture.save(buffer, "PNG", compress_level=1, compress_type=zlib.Z_RLE, pnginfo=info)
     return buffer.getvalue()
 
 
-def indexed_png(values: np.ndarray) -> bytes:
+def indexed_png(values: np.ndarray, comment: str = "") -> bytes:
     """A `uint8` map as a PNG whose pixels hold the values, and whose palette shows them in colour."""
     picture = Image.fromarray(values)
     picture.putpalette(PALETTE.tobytes())
-    return png(picture)
+    return png(picture, comment)
 
 
 def layers(layout: Layout, size: int = 256) -> dict[str, Image.Image]:

@@ -4,9 +4,12 @@ import functools
 import importlib.metadata
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
-from PIL import Image, ImageDraw, ImageFont
+import numpy as np
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from opal_keras.errors import OpalError
 from opal_keras.layout import MAX_SIZE, Layout
@@ -86,6 +89,18 @@ def contact_sheet(
     for row, line in enumerate(lines):
         _draw_legend_line(draw, line, bottom + row * _LINE + _LINE // 2)
     return sheet
+
+
+def is_contact_sheet(path: Path) -> bool:
+    """Whether a PNG is a sheet with a legend, from any release: a white margin, and a last line in our colours."""
+    with suppress(OSError, ValueError, Image.DecompressionBombError), Image.open(path, formats=["PNG"]) as sheet:
+        if sheet.mode == "RGB" and sheet.width >= _NARROWEST and sheet.height > _LINE + 3 * _GAP:
+            pixels = np.asarray(sheet)
+            swatches = pixels[-_GAP - _LINE // 2, :, None] == PALETTE[1:]
+            margins = pixels[: _GAP // 2], pixels[-_GAP // 2 :], pixels[:, : _GAP // 2]
+            has_ink = (pixels == ImageColor.getrgb(_INK)).all(-1).any()
+            return bool(all(margin.min() == 255 for margin in margins) and swatches.all(-1).any() and has_ink)
+    return False
 
 
 def _legends(layouts: Sequence[Layout]) -> list[list[_Entry]]:

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from opal_keras.layout import Layout
+from opal_keras.ownership import SOFTWARE
 from opal_keras.palette import PALETTE
 from opal_keras.rendering.names import instance_ids, one_line
-from opal_keras.rendering.rasters import SOFTWARE
 
 GRID = 512  # outlines are traced on a map of this size, and keep its coordinates
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from opal_keras.errors import OpalError
-from opal_keras.staging import check_writable, staged
+from opal_keras.staging import check_writable, scratch_folder, staged, sweep
 
 if TYPE_CHECKING:
     from opal_keras.models.generator import Generator
@@ -68,8 +68,8 @@ def export(model: "Generator", out: str | os.PathLike[str], size: int = DEFAULT_
         return _export_on_tensorflow(model, folder, size)
     from opal_keras.serving.signatures import write_saved_model
 
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".opal-") as scratch:
+    sweep(folder)
+    with scratch_folder(folder) as scratch:
         write_saved_model(model, Path(scratch, "version"), size)
         _write_configs(folder)
         return _publish(Path(scratch, "version"), folder)
@@ -93,7 +93,7 @@ def _write_configs(folder: Path) -> None:
     name = folder.resolve().name
     quoted = {key: json.dumps(text, ensure_ascii=False) for key, text in (("name", name), ("path", f"/models/{name}"))}
     for file, text in (("models.config", _MODELS_CONFIG.format(**quoted)), ("batching.config", _BATCHING_CONFIG)):
-        if not (folder / file).exists():
+        if not os.path.lexists(folder / file):
             with staged(folder / file) as scratch:
                 scratch.write_text(text, "utf-8")
 

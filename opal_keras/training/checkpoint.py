@@ -4,7 +4,6 @@ import hashlib
 import io
 import json
 import os
-import shutil
 import zipfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -85,8 +84,6 @@ class Checkpoint:
         """The saved state of the run that `recipe` describes, or a fresh one. Another run's needs `overwrite`."""
         if not path.exists():
             return cls(recipe)
-        for torn in path.parent.glob(".opal-*"):  # from a kill during `save`
-            shutil.rmtree(torn)
         try:
             saved = cls.from_bytes(path.read_bytes())
         except (ValueError, TypeError, EOFError, zipfile.BadZipFile):

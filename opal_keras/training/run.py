@@ -3,9 +3,8 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import keras
@@ -104,11 +103,11 @@ def train(
         "passes in an epoch": plan.repeats,
         **{"epochs": epochs, "minutes": minutes, "seed": seed, "precision": precision},
     }
-    state = _open(files, recipe, rank)
-    first_epoch, schedule = len(state.history), Schedule(minutes and 60 * minutes, state.seconds)
     model.trained_on |= {source_id(source) for source in objects.sources}
 
-    with ExitStack() as stack:
+    with nullcontext() if rank else files.claimed(), ExitStack() as stack:
+        state = _open(files, recipe, rank)
+        first_epoch, schedule = len(state.history), Schedule(minutes and 60 * minutes, state.seconds)
         report = stack.enter_context(Report(state, schedule, epochs, verbose and rank == 0))
         report.say(_introduce(plan, objects, validation, replicas, first_epoch))
         callbacks = [
@@ -183,11 +182,6 @@ def _replicate(model: Generator, settings: Settings, precision: str, jit_compile
     return copy
 
 
-def _save(model: Generator, path: Path) -> None:
-    with staged(path) as scratch:
-        model.save(scratch)
-
-
 @contextmanager
 def _rescue(model: Generator, state: Checkpoint, files: RunFiles, report: Report) -> Iterator[None]:
     """Say what is left of a run that stops early, and make its best epoch usable."""
@@ -197,7 +191,8 @@ def _rescue(model: Generator, state: Checkpoint, files: RunFiles, report: Report
         if state.best:
             first_weights = model.get_weights()
             model.set_weights(state.best)
-            _save(model, files.best)
+            with staged(files.best) as scratch:
+                model.save(scratch)
             model.set_weights(first_weights)
             report.say(f"The best model so far, from epoch {state.best_epoch}, is {files.best}.")
         if isinstance(stop, KeyboardInterrupt):
@@ -213,9 +208,7 @@ def _rescue(model: Generator, state: Checkpoint, files: RunFiles, report: Report
 def _finish(model: Generator, state: Checkpoint, files: RunFiles, board: Board) -> None:
     sheet = sample_sheet(model)
     board.add_sheet(sheet, len(state.history))
-    with files.finishing():
-        _save(model, files.model)
-        with staged(files.samples) as scratch:
-            sheet.save(scratch)
-        with staged(files.plot) as scratch:
-            loss_plot(state.history, state.best_epoch).savefig(scratch)
+    with files.finishing() as scratch:
+        model.save(scratch / files.model.name)
+        sheet.save(scratch / files.samples.name)
+        loss_plot(state.history, state.best_epoch).savefig(scratch / files.plot.name)

@@ -2,12 +2,10 @@
 
 import io
 import json
-import shutil
 import sys
-from collections.abc import Callable
-from contextlib import redirect_stderr, redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 import keras_tuner
@@ -17,14 +15,15 @@ from opal_keras.data import Dataset, source_id
 from opal_keras.errors import OpalError
 from opal_keras.evaluation.results import HEADINGS, markdown
 from opal_keras.models import OpalNet
-from opal_keras.staging import staged
+from opal_keras.staging import locked, staged
 from opal_keras.training.checkpoint import differences, digest_objects
+from opal_keras.tuning.files import SearchFiles
 from opal_keras.tuning.hypermodels import OBJECTIVE, OpalNetHyperModel
 from opal_keras.tuning.objective import GAP
+from opal_keras.tuning.workers import ImpatientStub, as_chief, as_worker
 
 _BASE = "base"
 _SHOWN = ("detection", "coverage", "one_piece", "novelty", "maximum_iou", "layout_mmd")
-_RECORD, _TRIALS, _MODEL, _CONFIG = "search.json", "trials", "best.keras", "best.json"
 
 
 @dataclass(frozen=True)
@@ -51,16 +50,22 @@ def table(trials: list[Trial]) -> str:
     return markdown(lines)
 
 
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """keras-tuner prints its own remarks, and a stack trace for every trial that diverges."""
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        yield
+
+
 class Search:
     """What `opal tune` does. With keras-tuner's `KERASTUNER_*` variables set, a process is the chief or a worker.
 
     Args:
         hypermodel: What to search.
         training, validation: The data.
-        out: The folder. A search of the same kind that is already there carries on.
+        files: The folder. A search of the same kind that is already there carries on.
         algorithm: `"bayesian"`, `"random"` or `"hyperband"`.
         epochs: Of each trial; for Hyperband, of the longest.
-        overwrite: Start again if the folder holds anything else.
         say: Called with a line after each trial.
     """
 
@@ -69,47 +74,57 @@ class Search:
         hypermodel: OpalNetHyperModel,
         training: Dataset,
         validation: Dataset,
-        out: Path,
+        files: SearchFiles,
         algorithm: str = "bayesian",
         epochs: int = 20,
-        overwrite: bool = False,
         say: Callable[[str], object] = print,
     ) -> None:
         hypermodel.judge(training, validation)
         self.hypermodel, self.training, self.validation = hypermodel, training, validation
-        self.out, self.algorithm, self.epochs, self.say = out, algorithm, epochs, say
-        self.model, self.config = out / _MODEL, out / _CONFIG
-        self.is_worker = has_chief_oracle() and not is_chief_oracle()
-        recipe = {"data": digest_objects(training, validation), "algorithm": algorithm, "epochs": epochs}
-        self._claim(
-            recipe | {"seed": hypermodel.seed, "searched": hypermodel.names} | asdict(hypermodel.base), overwrite
-        )
-
-    def _claim(self, recipe: dict[str, Any], overwrite: bool) -> None:
-        record, own = self.out / _RECORD, [self.out / _TRIALS, self.model, self.config]
-        try:
-            other = differences(json.loads(record.read_bytes()), recipe)
-            fault = other and f"holds a search that differs in: {other}"
-        except FileNotFoundError:
-            fault = next((f"already holds {path.name}" for path in own if path.exists()), "")
-        except (ValueError, TypeError):
-            fault = f"holds a {_RECORD} that cannot be read"
-        if fault and (self.is_worker or not overwrite):
-            raise OpalError(f"{self.out} {fault}. Choose another --out, or pass --overwrite to start again.")
-        if fault:
-            shutil.rmtree(self.out / _TRIALS, ignore_errors=True)
-        with staged(record) as scratch:
-            scratch.write_text(json.dumps(recipe, indent=2))
+        self.files, self.algorithm, self.epochs, self.say = files, algorithm, epochs, say
 
     def run(self, trials: int) -> list[Trial]:
         """Search until there are so many trials, save the best, and return all, best first. A worker returns none."""
-        # keras-tuner prints its own remarks, and a stack trace for every trial that diverges.
-        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-            tuner = self._tuner(trials)
-            tuner.search(self.training, validation_data=self.validation, epochs=self.epochs, verbose=0)
-        if self.is_worker:
+        if has_chief_oracle() and not is_chief_oracle():
+            with as_worker(self.files.out, self.say), _quiet():
+                self._claim(is_worker=True)
+                tuner = self._tuner(trials)
+                tuner.oracle.stub = ImpatientStub(tuner.oracle.stub)
+                self._search(tuner)
             return []
-        tuner.save()  # a chief's last record shows its last trial as running, which would repeat it
+        with locked(self.files.lock, self.files.out), _quiet():
+            self._claim(is_worker=False)
+            tuner = self._tuner(trials)
+            tuner.save()
+            if not has_chief_oracle():
+                self._search(tuner)
+            with as_chief(tuner.oracle, self.files.out) if has_chief_oracle() else nullcontext():
+                tuner.save()  # a chief's last record shows its last trial as running, which would repeat it
+                return self._conclude(tuner)
+
+    def _claim(self, is_worker: bool) -> None:
+        files, hypermodel = self.files, self.hypermodel
+        recipe: dict[str, Any] = {"data": digest_objects(self.training, self.validation), "algorithm": self.algorithm}
+        recipe |= {"epochs": self.epochs, "seed": hypermodel.seed, "searched": hypermodel.names}
+        recipe |= asdict(hypermodel.base)
+        files.check()
+        saved = files.recipe()
+        if not (other := differences(saved, recipe)):
+            return
+        if is_worker:
+            fault = f"differs from the chief in: {other}" if saved else f"does not find the chief's {files.record}"
+            raise OpalError(f"This worker {fault}. Give all the same command and folder.")
+        if saved and not files.overwrite:
+            raise OpalError(
+                f"{files.out} holds a search that differs in: {other}. "
+                "Choose another --out, or pass --overwrite to start again."
+            )
+        files.start(recipe)
+
+    def _search(self, tuner: keras_tuner.Tuner) -> None:
+        tuner.search(self.training, validation_data=self.validation, epochs=self.epochs, verbose=0)
+
+    def _conclude(self, tuner: keras_tuner.Tuner) -> list[Trial]:
         found = [self._base_trial(), *map(self._summary, tuner.oracle.trials.values())]
         found.sort(key=lambda trial: trial.measures.get(GAP, float("inf")))
         if found[0].failure:
@@ -135,8 +150,8 @@ class Search:
             OBJECTIVE,
             seed=self.hypermodel.seed % 2**31 + 1,  # keras-tuner takes 0 for no seed
             max_consecutive_failed_trials=sys.maxsize,
-            directory=str(self.out),
-            project_name=_TRIALS,
+            directory=str(self.files.out),
+            project_name=self.files.trials.name,
             **length,
         )
 
@@ -148,12 +163,9 @@ class Search:
         failure = "" if measures else cause.partition("Error: ")[2] or cause
         return Trial(trial.trial_id, values.get("tuner/epochs", self.epochs), searched, measures, failure)
 
-    def _weights(self, name: str) -> Path:
-        return self.out / _TRIALS / f"trial_{name}" / "checkpoint.weights.h5"
-
     def _base_trial(self) -> Trial:
         """The settings that the search started from, trained and judged like any trial, so that a gain is a gain."""
-        record, hp = self._weights(_BASE).with_name("result.json"), keras_tuner.HyperParameters()
+        record, hp = self.files.weights(_BASE).with_name("result.json"), keras_tuner.HyperParameters()
         if not record.exists():
             model, failure, measures = self.hypermodel.build(hp), "", {}
             try:
@@ -162,22 +174,22 @@ class Search:
                 failure = str(error)
             trial = Trial(_BASE, self.epochs, dict(hp.values), measures, failure)
             with staged(record) as scratch:
-                model.save_weights(self._weights(_BASE))
+                model.save_weights(self.files.weights(_BASE))
                 scratch.write_text(json.dumps(asdict(trial)))
             self.say(str(trial))
         return Trial(**json.loads(record.read_bytes()))
 
     def _save(self, best: Trial) -> None:
         config = asdict(self.hypermodel.base) | best.values
-        if not self._weights(best.name).exists():
+        if not self.files.weights(best.name).exists():
             raise OpalError(
-                f"The weights of trial {best.name} are not in {self.out}. All workers must share that folder."
+                f"The weights of trial {best.name} are not in {self.files.out}. All workers must share that folder."
             )
         model, trained = (OpalNet(self.hypermodel.taxonomy, config) for _ in range(2))
         trained.compile()  # a trial's file holds its optimizer too
-        trained.load_weights(self._weights(best.name))
+        trained.load_weights(self.files.weights(best.name))
         model.set_weights(trained.get_weights())
         model.trained_on = frozenset(map(source_id, self.training.sources))
-        with staged(self.model) as model_file, staged(self.config) as config_file:
-            model.save(model_file)
-            config_file.write_text(json.dumps(config, indent=2) + "\n")
+        with self.files.destination.replacing() as scratch:
+            model.save(scratch / self.files.model.name)
+            (scratch / self.files.config.name).write_text(json.dumps(config, indent=2) + "\n")

@@ -71,8 +71,10 @@ def test_the_report_stands_alone_and_shows_names_as_text(report):
 def test_a_report_is_replaced_only_when_asked(folders, tmp_path):
     (tmp_path / "report.html").write_text("mine")
     arguments = folders[0], "--samples", folders[1], "--out", tmp_path, "--split", "test"
-    assert "--overwrite" in run(*arguments).output
+    assert "no earlier run wrote it" in run(*arguments, "--overwrite").output
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    (tmp_path / "report.html").unlink()
+    assert run(*arguments).exit_code == 0 and "Pass --overwrite" in run(*arguments).output
     assert "too few" in run(*arguments, "--overwrite").output
     assert json.loads((tmp_path / "evaluation.json").read_text())["samples"]["rows"]["horse"]["too_few"]
 

@@ -53,6 +53,9 @@ def test_a_sheet_is_not_overwritten_unasked(maps, tmp_path):
     sheet = tmp_path / "mine.png"
     sheet.write_text("mine")
     assert "already exists" in inspect(maps, "--out", sheet).stderr and sheet.read_text() == "mine"
+    assert inspect(maps, "--out", sheet, "--overwrite").exit_code == 1 and sheet.read_text() == "mine"
+    sheet.unlink()
+    assert inspect(maps, "--out", sheet).exit_code == 0 and "Pass --overwrite" in inspect(maps, "--out", sheet).stderr
     assert inspect(maps, "--out", sheet, "--overwrite").exit_code == 0 and Image.open(sheet).format == "PNG"
 
 

@@ -68,7 +68,7 @@ def test_it_adapts_a_model_or_builds_a_baseline():
 @pytest.mark.parametrize(
     ("arguments", "words", "reads"),
     [
-        ("--out old.keras", "old.keras already exists. Pass --overwrite", False),
+        ("--out old.keras", "old.keras already exists", False),
         ("--out mine.h5", "must end in .keras", False),
         ("--out old.keras/mine.keras", "Cannot write", False),
         ("--out mine.keras --config none.json", "Cannot read the config none.json", False),

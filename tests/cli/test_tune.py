@@ -38,11 +38,11 @@ def rows(output):
 
 def with_workers():
     oracle = {"KERASTUNER_ORACLE_IP": "127.0.0.1", "KERASTUNER_ORACLE_PORT": str(free_port())}
-    # The chief looks only every 20 seconds whether the workers are done.
-    script = "import time; sleep = time.sleep; time.sleep = lambda s: sleep(min(s, 1)); import opal_keras.__main__"
     with ExitStack() as stack:
         chief, *workers = (
-            stack.enter_context(python("-c", script, *TUNE.split(), "--trials", 2, KERASTUNER_TUNER_ID=name, **oracle))
+            stack.enter_context(
+                python("-m", "opal_keras", *TUNE.split(), "--trials", 2, KERASTUNER_TUNER_ID=name, **oracle)
+            )
             for name in ("chief", "tuner0", "tuner1")
         )
         output = output_of(chief)
@@ -76,4 +76,4 @@ def test_it_refuses_too_little_data_and_other_files(tmp_path):
     assert not (tmp_path / "search").exists()
     (tmp_path / "search").mkdir()
     (tmp_path / "search/best.keras").write_text("mine")
-    assert "already holds best.keras" in command(TUNE).stderr
+    assert "best.keras already exists" in command(f"{TUNE} --overwrite").stderr

@@ -9,7 +9,6 @@ from PIL import Image
 
 from opal_keras import Layout, OpalError, load_dataset
 from opal_keras.rendering import FORMATS, OutputFolder
-from tests import drawn
 
 
 def _contents(folder):
@@ -63,7 +62,9 @@ def test_overwriting_leaves_nothing_of_the_last_run_and_all_else(tmp_path, horse
 
 
 def test_other_label_maps_keep_their_meaning(tmp_path, horse):
-    before = _contents(drawn.write_label_maps(tmp_path, count=2))
+    OutputFolder(tmp_path, "horse").write([horse])
+    Image.fromarray(horse.label_map()).save(tmp_path / "horse/mine.png")
+    before = _contents(tmp_path)
     with pytest.raises(OpalError, match=r"may depend on .*labels\.txt"):
         OutputFolder(tmp_path, "horse", overwrite=True).write([replace(horse, labels=horse.labels[::-1])])
     assert _contents(tmp_path) == before

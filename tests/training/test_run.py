@@ -11,7 +11,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import opal_keras as opal
 from opal_keras import training
-from opal_keras.training import callbacks, progress, run
+from opal_keras.staging import swap
+from opal_keras.training import callbacks, progress
 from opal_keras.training.checkpoint import Checkpoint
 from tests.processes import RECIPES, python
 
@@ -95,14 +96,14 @@ def test_a_run_that_is_killed_and_interrupted_ends_with_the_same_model(
 
 def test_a_full_disk_damages_nothing(undisturbed, train, tmp_path, monkeypatch):
     out, limits = tmp_path / "mine.keras", resource.getrlimit(resource.RLIMIT_FSIZE)
-    out.write_text("an earlier model")
+    out.write_bytes(earlier := undisturbed[0].read_bytes())
     after_epoch(monkeypatch, 2, lambda _: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1])))
     try:
         with pytest.raises(opal.OpalError, match=r"Cannot write.*intact"):
             train(out, overwrite=True, verbose=False)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert out.read_text() == "an earlier model"
+    assert out.read_bytes() == earlier
     assert len(Checkpoint.from_bytes((tmp_path / "mine.run/checkpoint.npz").read_bytes()).history) == 2
     assert train(out, overwrite=True) == undisturbed[1] and same_weights(out, undisturbed[0])
 
@@ -148,7 +149,7 @@ def test_minutes_end_a_run_and_no_validation_keeps_the_last_epoch(train, tmp_pat
 
 def test_a_run_killed_while_saving_may_replace_its_own_files(train, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(run, "loss_plot", lambda *_: exit())
+        patch.setattr("opal_keras.ownership.swap", lambda *arguments: (swap(*arguments), exit()))
         train(tmp_path / "mine.keras", epochs=1)
     assert (tmp_path / "mine.keras").exists() and len(train(tmp_path / "mine.keras", epochs=1)) == 1
     with pytest.raises(opal.OpalError, match="already exists"):
