@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-tensorflow test-jax
+.PHONY: demo test lint test-tensorflow test-jax check-install
 
 demo: .venv/installed
 	$(BIN)/opal generate horse --count 32 --out out/demo --overwrite
@@ -25,6 +25,18 @@ lint: .venv/installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
+
+# Not part of CI, as it downloads TensorFlow for each Python. The git URL gives what is committed; the wheel, the tree.
+check-install: PYTHONS ?= 3.11 3.13
+check-install: .venv/installed
+	set -e; unset PYTHONPATH; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	$(BIN)/python -m build --outdir "$$scratch" >"$$scratch/log" || { cat "$$scratch/log"; exit 1; }; \
+	for python in $(PYTHONS); do \
+		micromamba create -qy -p "$$scratch/$$python" --override-channels -c conda-forge python=$$python; \
+		for source in "$$scratch"/*.whl "git+file://$(CURDIR)"; do \
+			tests/check_install.sh "$$scratch/$$python/bin/python" "$$source"; \
+		done; \
+	done
 
 .venv/installed: setup.cfg
 	$(PYTHON) -m venv .venv
