@@ -77,6 +77,7 @@ class Category:
         holders: For each part, the index of the part that holds it, as a head holds an eye, or -1. A holder has one
             slot and is not itself held. Empty where none were learned.
         norms: What its real objects do, by which flaws are judged, or `None` where none were learned.
+        size: Its usual length beside the other categories in one image. It is 1 where the data does not show that.
     """
 
     name: str
@@ -89,6 +90,7 @@ class Category:
     profiles: tuple[Profile, ...] = ()
     holders: tuple[int, ...] = ()
     norms: Norms | None = None
+    size: float = 1.0
 
     @cached_property
     def capacity(self) -> tuple[int, ...]:

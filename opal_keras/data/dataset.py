@@ -14,6 +14,7 @@ from opal_keras.data.preparation.holders import learn_holders
 from opal_keras.data.preparation.learning import count_part_lists, learn_taxonomy
 from opal_keras.data.preparation.norms import learn_norms
 from opal_keras.data.preparation.pieces import Pieces, collect
+from opal_keras.data.preparation.sizes import learn_sizes
 from opal_keras.data.preparation.slotting import fill_slots
 from opal_keras.data.readers import arrays
 from opal_keras.data.splitting import assign_splits
@@ -86,7 +87,8 @@ class Dataset:
         table = fill_slots(pieces, slots, chosen)
         indices = np.flatnonzero(chosen)
         data = cls(
-            taxonomy or learn_holders(count_part_lists(slots, table), table),
+            taxonomy
+            or learn_sizes(learn_holders(count_part_lists(slots, table), table), pieces, indices, table.category),
             table,
             tuple(pieces.sources[i] for i in indices),
             tuple(pieces.origins[i] for i in indices),
@@ -184,6 +186,7 @@ class Dataset:
             attributes=name_attributes(table.attributes, self.taxonomy.attributes),
             has_masks=table.has_masks,
             inferred=table.inferred,
+            length=np.zeros(len(self)),
             owner=owner,
             kind=first_kind[table.category[owner]] + table.part,
             merged=np.zeros(len(owner), bool),

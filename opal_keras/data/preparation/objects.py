@@ -31,6 +31,7 @@ class PreparedObject:
         contacts: The pairs of pieces that touch.
         covers: `(top, bottom)` pairs of pieces that overlap.
         inferred: Whether the masks were inferred from an outline.
+        length: Its longer side in its image's pixels; 0 if it has a file to itself, which may have been resized.
         attributes: What else the annotation states.
     """
 
@@ -46,6 +47,7 @@ class PreparedObject:
     contacts: Pairs
     covers: Pairs
     inferred: bool
+    length: float
     attributes: Mapping[str, str]
 
 
@@ -78,6 +80,7 @@ def prepare(annotated: AnnotatedObject) -> PreparedObject:
         contacts=contacts,
         covers=covers,
         inferred=annotated.inferred,
+        length=2 / zoom if annotated.place else 0,
         attributes=annotated.attributes,
     )
 

@@ -27,6 +27,7 @@ class Pieces:
         attributes: What each of the `N` states, by name.
         has_masks: `[N]` booleans.
         inferred: `[N]` booleans: whether the masks were inferred from an outline.
+        length: `[N]` longer sides in pixels, 0 where unknown.
         owner: `[M]` ascending object numbers.
         kind: `[M]`.
         merged: `[M]` booleans: whether the piece was cut from a merged mask.
@@ -45,6 +46,7 @@ class Pieces:
     attributes: list[Stated]
     has_masks: np.ndarray
     inferred: np.ndarray
+    length: np.ndarray
     owner: np.ndarray
     kind: np.ndarray
     merged: np.ndarray
@@ -66,6 +68,7 @@ class Pieces:
 _COLUMNS = {
     "has_masks": ("bool", ()),
     "inferred": ("bool", ()),
+    "length": ("float32", ()),
     "owner": ("int32", ()),
     "kind": ("int32", ()),
     "merged": ("bool", ()),
@@ -124,6 +127,7 @@ class PieceCollector:
         columns = {
             "has_masks": has_masks,
             "inferred": rows.inferred,
+            "length": rows.length,
             "owner": np.add(owner, len(self._sources)),
             "kind": kind,
             "merged": rows.merged,
