@@ -4,7 +4,7 @@ import io
 import json
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -16,14 +16,15 @@ from PIL import Image
 from opal_keras import flaws, following, layout_format
 from opal_keras.errors import OpalError
 from opal_keras.joints import find_joints
+from opal_keras.model_file import read_taxonomy
 from opal_keras.norms import Norms
-from opal_keras.painting import MASK_SIZE, count_pieces, paint
+from opal_keras.painting import MASK_SIZE, MAX_SIZE, count_pieces, paint
 from opal_keras.palette import PALETTE
 from opal_keras.sides import mirror_pairs
+from opal_keras.source_map import Shape, SourceMap
 from opal_keras.staging import staged
-from opal_keras.taxonomy import MAX_SLOTS, find_name
+from opal_keras.taxonomy import MAX_SLOTS, Taxonomy, find_name
 
-MAX_SIZE = 8192
 MAX_COORDINATE = 1000.0
 MIN_SIDE = 1e-5
 
@@ -98,12 +99,14 @@ class Layout:
         parts: The part instances in paint order, bottom first.
         labels: All part names of the category. In a label map `labels[i]` has the value `i + 1`.
         norms: What the category's real objects do, for `flaws`. It is no part of `==`.
+        source_map: The label map that `from_label_map` read it from. Nor is this.
     """
 
     category: str
     parts: tuple[Part, ...]
     labels: tuple[str, ...]
     norms: Norms | None = field(default=None, compare=False)
+    source_map: SourceMap | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "parts", tuple(self.parts))
@@ -159,14 +162,21 @@ class Layout:
         """`[size, size]` `uint8`, in which `parts[i]` has the value `i + 1`. A part without a mask fills its box."""
         return paint([part.mask for part in self.parts], self.pixel_boxes(size), size)
 
-    def label_map(self, size: int = 256) -> np.ndarray:
-        """`[size, size]` `uint8`, in which 0 is the background and `labels[i]` has the value `i + 1`."""
+    def label_map(self, size: int | None = None) -> np.ndarray:
+        """`[size, size]` `uint8`, in which 0 is the background and `labels[i]` has the value `i + 1`.
+
+        Without a size it is 256 square; or, after `from_label_map`, that map with its own size and values, as edited.
+        """
+        if size is None and self.source_map:
+            return np.array(self.image())
         table = np.zeros(256, "uint8")
         table[1 : len(self.parts) + 1] = self.values
-        return cv2.LUT(self.instance_map(size), table)
+        return cv2.LUT(self.instance_map(256 if size is None else size), table)
 
-    def image(self, size: int = 256) -> Image.Image:
-        """The label map in colour."""
+    def image(self, size: int | None = None) -> Image.Image:
+        """The label map in colour. Without a size, after `from_label_map`, it has that map's own mode and palette."""
+        if size is None and self.source_map:
+            return self.source_map.paint([Shape(part.name, part.box, part.mask) for part in self.parts])
         return Image.fromarray(PALETTE.take(self.label_map(size), axis=0))
 
     def flaws(self) -> list[str]:
@@ -267,13 +277,35 @@ class Layout:
     def to_dict(self) -> dict[str, Any]:
         """The versioned JSON form."""
         parts = [(part.name, part.box, part.mask, part.locked) for part in self.parts]
-        return layout_format.encode(self.category, self.labels, parts, self.norms)
+        return layout_format.encode(self.category, self.labels, parts, self.norms, self.source_map)
 
     @classmethod
     def from_dict(cls, data: Any) -> "Layout":
         """The inverse of `to_dict`."""
-        category, labels, parts, norms = layout_format.decode(data)
-        return cls(category, tuple(Part(*part) for part in parts), labels, norms)
+        category, labels, parts, norms, source_map = layout_format.decode(data)
+        return cls(category, tuple(Part(*part) for part in parts), labels, norms, source_map)
+
+    @classmethod
+    def from_label_map(
+        cls,
+        label_map: Any,
+        labels: Sequence[str] | None = None,
+        category: str | None = None,
+        taxonomy: Taxonomy | None = None,
+    ) -> "Layout":
+        """Read one object from a label map. `label_map()` and `image()` paint it back into that map, with its edits.
+
+        Args:
+            label_map: The path of a PNG, or `[height, width]` whole numbers.
+            labels: The names of the values from 1; or from 0, if one is `background`. By default, those of the
+                `labels.txt` or `labelmap.txt` beside the PNG.
+            category: By default, the name of the PNG's folder.
+            taxonomy: That of the model that will edit it, by default the preset's. It tells two legs from one torso in
+                two pieces, and gives the paint order and the norms.
+        """
+        from opal_keras.data.editable import read_label_map  # the readers make layouts, so they import this module
+
+        return read_label_map(label_map, labels, category, taxonomy or read_taxonomy())
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Layout":
@@ -304,5 +336,5 @@ class Layout:
 
     def _repr_png_(self) -> bytes:
         buffer = io.BytesIO()
-        self.image().save(buffer, "PNG")
+        self.image(256).save(buffer, "PNG")
         return buffer.getvalue()

@@ -1,19 +1,23 @@
 """The JSON form of a layout. Every version that was ever released must keep opening.
 
-A key that a reader may ignore, such as "locked" or "norms", is written only where it is used and needs no new version.
+A key that a reader may ignore, as "locked", "norms" and "source_map" are, is written only where it is used, and
+needs no new version.
 """
 
 import base64
+import io
 import zlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from PIL import Image, PngImagePlugin
 from zlib_ng import zlib_ng
 
 from opal_keras.errors import OpalError
 from opal_keras.norms import Norms
-from opal_keras.painting import MASK_SIZE
+from opal_keras.painting import MASK_SIZE, MAX_SIZE
+from opal_keras.source_map import BACKGROUND, LEGEND_FILES, Shape, SourceMap
 
 FORMAT, VERSION = "opal-layout", 1
 MAX_BYTES = 4 << 20
@@ -21,19 +25,21 @@ MAX_BYTES = 4 << 20
 PartFields = tuple[str, Any, np.ndarray | None, bool]  # name, box, mask, locked
 
 
-def encode(category: str, labels: Sequence[str], parts: Sequence[PartFields], norms: Norms | None) -> dict[str, Any]:
+def encode(
+    category: str, labels: Sequence[str], parts: Sequence[PartFields], norms: Norms | None, source: SourceMap | None
+) -> dict[str, Any]:
     """Plain data for JSON. A mask is its 64 x 64 bytes, row by row, through zlib and base64."""
-    entries = [
-        {"name": name, "box": list(box), "mask": None if mask is None else _encode_mask(mask)}
-        | ({"locked": True} if locked else {})
-        for name, box, mask, locked in parts
-    ]
-    data = {"format": FORMAT, "version": VERSION, "category": category, "labels": list(labels), "parts": entries}
-    return data | ({"norms": norms.to_dict()} if norms else {})
+    data: dict[str, Any] = {"format": FORMAT, "version": VERSION, "category": category, "labels": list(labels)}
+    data["parts"] = [_encode_part(*part) for part in parts]
+    if norms:
+        data["norms"] = norms.to_dict()
+    if source:
+        data["source_map"] = _encode_source(source)
+    return data
 
 
-def decode(data: Any) -> tuple[str, tuple[str, ...], list[PartFields], Norms | None]:
-    """The category, the labels, each part's fields and the norms."""
+def decode(data: Any) -> tuple[str, tuple[str, ...], list[PartFields], Norms | None, SourceMap | None]:
+    """The category, the labels, each part's fields, the norms and the source map."""
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise OpalError(f'A layout is a JSON object with "format": "{FORMAT}".')
     if data.get("version") != VERSION:
@@ -44,13 +50,19 @@ def decode(data: Any) -> tuple[str, tuple[str, ...], list[PartFields], Norms | N
     if not category.strip() or any("\ud800" <= letter <= "\udfff" for letter in "".join([category, *labels])):
         raise OpalError('A layout\'s "category" must not be empty, and its names must be valid Unicode.')
     norms = None if data.get("norms") is None else Norms.from_dict(data["norms"])
-    return category, tuple(labels), [_decode_part(entry) for entry in parts], norms
+    source = None if data.get("source_map") is None else _decode_source(data["source_map"])
+    return category, tuple(labels), [_decode_part(entry) for entry in parts], norms, source
 
 
 def _field(entry: Any, key: str, kind: type) -> Any:
     if not isinstance(entry, dict) or not isinstance(entry.get(key), kind):
         raise OpalError(f'A layout\'s "{key}" is missing or is not a {"list" if kind is list else "string"}.')
     return entry[key]
+
+
+def _encode_part(name: str, box: Any, mask: np.ndarray | None, locked: bool = False) -> dict[str, Any]:
+    entry: dict[str, Any] = {"name": name, "box": list(box), "mask": None if mask is None else _encode_mask(mask)}
+    return entry | ({"locked": True} if locked else {})
 
 
 def _decode_part(entry: Any) -> PartFields:
@@ -73,3 +85,46 @@ def _decode_mask(name: str, text: str) -> np.ndarray:
 def _encode_mask(mask: np.ndarray) -> str:
     # With the standard library's zlib, this would be most of the work of writing an object.
     return base64.b64encode(zlib_ng.compress(mask.tobytes(), 1)).decode()
+
+
+def _encode_source(source: SourceMap) -> dict[str, Any]:
+    return {
+        "picture": _encode_picture(source.picture),
+        "inks": dict(source.inks),
+        "legend": list(source.legend),
+        "shapes": [_encode_part(*shape) for shape in source.shapes],
+        "instances": _encode_picture(Image.fromarray(source.instances)),
+    }
+
+
+def _decode_source(entry: Any) -> SourceMap:
+    try:
+        picture, instances = _decode_picture(entry["picture"]), np.array(_decode_picture(entry["instances"]))
+        shapes = [Shape(name, tuple(box), mask) for name, box, mask, _ in map(_decode_part, entry["shapes"])]
+        (file, text), inks, pixel = entry["legend"], entry["inks"], np.asarray(picture.crop((0, 0, 1, 1)))[0, 0]
+        is_sound = (
+            (instances.shape, instances.dtype) == (picture.size[::-1], np.uint8)
+            and np.unique(instances[instances > 0]).tolist() == list(range(1, len(shapes) + 1))
+            and {shape.mask is None for shape in shapes} == {False}
+            and np.array([inks[BACKGROUND], *inks.values()], pixel.dtype).shape[1:] == pixel.shape
+            and file in LEGEND_FILES
+            and text.encode()
+        )
+    except (AttributeError, KeyError, OSError, OverflowError, SyntaxError, TypeError, ValueError) as error:
+        raise OpalError(f'The "source_map" is damaged: {error}.') from error
+    if not is_sound:
+        raise OpalError('The "source_map" is damaged: its entries do not fit each other.')
+    return SourceMap(picture, inks, (file, text), shapes, instances)
+
+
+def _encode_picture(picture: Image.Image) -> str:
+    buffer = io.BytesIO()
+    picture.save(buffer, "PNG")
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+def _decode_picture(text: str) -> Image.Image:
+    with PngImagePlugin.PngImageFile(io.BytesIO(base64.b64decode(text))) as picture:
+        if max(picture.size) > MAX_SIZE:
+            raise ValueError(f"a map is at most {MAX_SIZE} pixels a side")
+        return picture.copy()

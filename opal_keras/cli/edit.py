@@ -1,23 +1,24 @@
 """`opal edit`."""
 
+import os
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
+from opal_keras.cli.edits import Edits
 from opal_keras.cli.options import model_option, open_model, output_options, seed_option
 from opal_keras.errors import OpalError
 
 if TYPE_CHECKING:
     from opal_keras.layout import Layout
-    from opal_keras.models import OpalNet
-    from opal_keras.taxonomy import Category
 
-_BoxEdits = tuple[tuple[str, tuple[float, ...]], ...]
-_LAYOUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 class _PartNumbers(click.ParamType):
@@ -39,68 +40,9 @@ class _PartNumbers(click.ParamType):
         return part.strip(), numbers
 
 
-def _names(layout: "Layout", *lists: str) -> list[str]:
-    names = (name for text in lists for name in ([text] if text in layout.labels else text.strip(", ").split(",")))
-    return [name.strip() for name in names]
-
-
-@dataclass(frozen=True)
-class _Edits:
-    """The edits that turn one layout into one other, in the order in which they apply."""
-
-    remove: tuple[str, ...]
-    add: tuple[str, ...]
-    scale: _BoxEdits
-    move: _BoxEdits
-    reshape: _BoxEdits
-    keep: tuple[str, ...]
-    follow: bool
-
-    def __bool__(self) -> bool:
-        return any((self.remove, self.add, self.scale, self.move, self.reshape, self.keep))
-
-    def check(self, layout: "Layout", category: "Category") -> None:
-        """Raise what errors can be found without the model."""
-        layout.select(_names(layout, *self.remove))
-        if not self.add:
-            layout.select(_names(layout, *self.keep))
-            self._change_boxes(layout)
-            return
-        category.request(_names(layout, *self.add))
-        for name in _names(layout, *self.keep, *(part for part, _ in self.scale + self.move + self.reshape)):
-            category.part_index(name if name in category.parts else name.partition("#")[0])
-
-    def apply(self, model: "OpalNet", layout: "Layout", seed: int) -> "Layout":
-        if self.remove:
-            layout = model.remove_parts(layout, _names(layout, *self.remove))
-        if self.add:
-            layout = model.add_parts(layout, _names(layout, *self.add), seed=seed)
-        keep = layout.select(_names(layout, *self.keep))
-        if self.scale or self.move or self.reshape:
-            layout = model.redraw(self._change_boxes(layout), seed=seed)
-        return model.complete(layout, keep=keep, seed=seed) if keep else layout
-
-    def _change_boxes(self, before: "Layout") -> "Layout":
-        # Selecting in `before` keeps `leg#1` the same leg after it has moved past another.
-        layout = before
-        for part, numbers in self.scale:
-            layout = layout.scale(before.select(_names(before, part)), *numbers, follow=self.follow)
-        for part, numbers in self.move:
-            layout = layout.move(before.select(_names(before, part)), *numbers, follow=self.follow)
-        for part, (x0, y0, x1, y1) in self.reshape:
-            layout = layout.reshape(before.select(_names(before, part)), (x0, y0, x1, y1), follow=self.follow)
-        return layout
-
-
-def _seeds(seed: int, count: int) -> Iterator[int]:
-    """The seed itself, then others that do not run into the next seed's."""
-    yield seed
-    source = random.Random(seed)
-    yield from (source.getrandbits(63) for _ in range(count - 1))
-
-
 @click.command("edit")
-@click.argument("path", metavar="LAYOUT.json", type=_LAYOUT_FILE)
+@click.argument("path", metavar="LAYOUT.json|MAP.png|FOLDER", type=click.Path(exists=True, path_type=Path))
+@click.option("--category", metavar="NAME", help="The object's category.  [default: a layout's own, or a map's folder]")
 @click.option("--mirror", is_flag=True, help="Flip the object, and swap its left and right names.")
 @click.option("--remove", multiple=True, metavar="PART", help="Take a part away.")
 @click.option("--add", multiple=True, metavar="PART", help="Add a part. Every other box stays.")
@@ -130,7 +72,7 @@ def _seeds(seed: int, count: int) -> Iterator[int]:
 )
 @click.option("--keep", "--complete", multiple=True, metavar="PART", help="Keep these parts and draw the rest anew.")
 @click.option("--vary", type=float, metavar="STRENGTH", help="Draw similar objects, from 0 (the same) to 1.")
-@click.option("--interpolate", type=_LAYOUT_FILE, metavar="OTHER.json", help="Morph into another object, with a GIF.")
+@click.option("--interpolate", type=_FILE, metavar="OTHER", help="Morph into another object, with a GIF.")
 @click.option("--steps", type=click.IntRange(2, 256), default=12, metavar="N", help="The frames of --interpolate.")
 @click.option(
     "--count", type=click.IntRange(1, 10_000), default=1, metavar="N", help="The results of --add, --keep or --vary."
@@ -140,51 +82,100 @@ def _seeds(seed: int, count: int) -> Iterator[int]:
 @output_options
 def command(
     path: Path,
+    category: str | None,
     mirror: bool,
-    vary: float | None,
     interpolate: Path | None,
     steps: int,
-    count: int,
     seed: int,
     model_path: Path | None,
     **options: Any,
 ) -> None:
-    """Edit a saved object part by part.
+    """Edit a saved object, a label map, or every label map in a folder, part by part.
 
     PART is a name (leg), one instance counted from the left (leg#2), or several joined by commas. Edits can be
-    repeated and combined; they apply in the order listed here. With no edit, the layout is written as it is, in any
-    --format and --size.
+    repeated and combined; they apply in the order listed here.
+
+    A label map is written with its own name, size, values and palette. With --size or --format, it is written as a
+    saved object is: centred in a square, and with no edit if you name none.
     """
+    from opal_keras.data.annotations import naming
+    from opal_keras.data.readers.label_maps import PICTURES
     from opal_keras.layout import Layout
     from opal_keras.model_file import read_taxonomy
-    from opal_keras.rendering import OutputFolder
+    from opal_keras.rendering.map_folder import numbered
 
-    edits = _Edits(**{field.name: options.pop(field.name) for field in fields(_Edits)})
-    if count > 1 and (interpolate or not (edits.add or edits.keep or vary is not None)):
+    edits = Edits(**{field.name: options.pop(field.name) for field in fields(Edits)})
+    if edits.count > 1 and (interpolate or not (edits.add or edits.keep or edits.vary is not None)):
         raise click.UsageError("--count goes with --add, --keep or --vary. For --interpolate, use --steps.")
-    if vary is not None and not 0 <= vary <= 1:
-        raise OpalError(f"The strength of --vary must be from 0 to 1. Received: {vary}.")
-    layout = Layout.load(path).mirror() if mirror else Layout.load(path)
-    other = Layout.load(interpolate) if interpolate else None
-    if other and other.category != layout.category:
-        raise OpalError(f"Cannot interpolate between categories: {path} is {layout.category!r}, {interpolate} is not.")
-    needs_model = bool(edits or other or vary is not None)
-    if needs_model:
-        edits.check(layout, read_taxonomy(model_path)[layout.category])
-    folder = OutputFolder(category=layout.category, inputs=(path, interpolate), **options)
-
-    results = [layout]
-    if needs_model:
-        model = open_model(model_path)
-        results = [edits.apply(model, layout, s) for s in _seeds(seed, count if vary is None else 1)]
-        if vary is not None:
-            results = model.vary(results[0], strength=vary, count=count, seed=seed)
-        if other:
-            results = model.interpolate(results[0], other, steps=steps)
-    # A layout from other data may number its labels differently from the model, and a folder has one numbering.
-    labels = tuple(dict.fromkeys(label for result in (layout, *results) for label in result.labels))
-    written = folder.write(
-        (replace(result, category=layout.category, labels=labels) for result in results), gif=other is not None
+    if interpolate and path.is_dir():
+        raise click.UsageError("--interpolate takes one object, not a folder.")
+    if edits.vary is not None and not 0 <= edits.vary <= 1:
+        raise OpalError(f"The strength of --vary must be from 0 to 1. Received: {edits.vary}.")
+    files, taxonomy, model = (
+        _files(path),
+        cache(lambda: read_taxonomy(model_path)),
+        cache(lambda: open_model(model_path)),
     )
-    picture = f"an animation to {folder.gif}" if other else f"a picture to {folder.sheet}"
+
+    def read(file: Path, flip: bool = mirror) -> "Layout":
+        is_map = file.suffix.lower() in PICTURES
+        layout = Layout.from_label_map(file, None, category, taxonomy()) if is_map else Layout.load(file)
+        layout = replace(layout, category=category or layout.category)
+        return layout.mirror() if flip else layout
+
+    first, other = read(files[0]), read(interpolate, flip=False) if interpolate else None
+    if other and other.category != first.category:
+        raise OpalError(f"Cannot interpolate between categories: {path} is {first.category!r}, {interpolate} is not.")
+    if (edits or other) and files[0].suffix.lower() in PICTURES and not category:
+        with naming(f"{path}: Without --category, the folder's name is the category"):
+            taxonomy().index(first.category)
+    for file in files:
+        layout = read(file)
+        if edits or other:
+            with naming(file):
+                edits.check(layout, taxonomy()[layout.category])
+
+    def named_results() -> Iterator[tuple[str, "Layout"]]:
+        for file in files:
+            results = [layout := read(file)]
+            if edits:
+                own_seed = random.Random(os.fsencode(f"{seed}/{file.name}")).getrandbits(63) if path.is_dir() else seed
+                results = edits.results(model(), layout, own_seed)
+            if other:
+                results = model().interpolate(results[0], other, steps=steps)
+            # A layout from other data may number its labels differently from the model, and a folder has one numbering.
+            labels = tuple(dict.fromkeys(label for result in (layout, *results) for label in result.labels))
+            for number, result in enumerate(results):
+                stem = numbered(file.stem, number) if len(results) > 1 else file.stem
+                yield stem, replace(layout, parts=result.parts, labels=labels)
+
+    _write(first, named_results(), gif=other is not None, inputs=(*files, interpolate), **options)
+
+
+def _files(path: Path) -> list[Path]:
+    from opal_keras.data.readers.discovery import discover
+    from opal_keras.data.readers.label_maps import PICTURES
+
+    if not path.is_dir():
+        return [path]
+    sources = discover([path])[0]
+    if len(sources) > 1 or not sources[0].category:
+        raise OpalError(f"{path}: Name the folder of one category's label maps. This holds {sources[0].path}.")
+    return [file for file in sources[0].files if file.suffix.lower() in PICTURES]
+
+
+def _write(first: "Layout", named: Iterator[tuple[str, "Layout"]], gif: bool, **options: Any) -> None:
+    from opal_keras.rendering import OutputFolder
+    from opal_keras.rendering.map_folder import MapFolder
+
+    placing = {name: options.pop(name) for name in ("out", "overwrite", "inputs")}
+    given = {click.get_current_context().get_parameter_source(name) for name in options} - {ParameterSource.DEFAULT}
+    folder: MapFolder | OutputFolder
+    if first.source_map and not given:
+        folder = MapFolder(category=first.category, legend=first.source_map.legend, **placing)
+        written = folder.write(named, gif=gif)
+    else:
+        folder = OutputFolder(category=first.category, **placing, **options)
+        written = folder.write((replace(layout, source_map=None) for _, layout in named), gif=gif)
+    picture = f"an animation to {folder.gif}" if gif else f"a picture to {folder.sheet}"
     click.echo(f"Wrote {written:,} object{'s' * (written != 1)} to {folder.folder} and {picture}")

@@ -76,7 +76,7 @@ class OutputFolder:
         if gif and len(first) * self.size**2 > MAX_GIF_PIXELS:
             raise OpalError(f"A GIF of {len(first)} frames of {self.size} pixels is too large. Lower either.")
         with self._run.writing(labels_text(first[0].labels)) as draft:
-            draft.write({self.sheet: png(_sheet(first[:SHEET_OBJECTS]))})
+            draft.write({self.sheet: png(sheet_of(first))})
             if gif:
                 draft.write({self.gif: to_gif(first, self.size)})
             return self._write_objects(draft, itertools.chain(first, stream), first[0].labels)
@@ -120,5 +120,6 @@ class OutputFolder:
                 yield f"{name}/{stem}{FORMATS[name].suffix}", FORMATS[name].encode(layout, self.size)
 
 
-def _sheet(layouts: list[Layout]) -> Image.Image:
-    return contact_sheet(layouts, columns=8, size=128 if len(layouts) > 4 else 256)
+def sheet_of(layouts: list[Layout]) -> Image.Image:
+    """The contact sheet of a run's first objects."""
+    return contact_sheet(layouts[:SHEET_OBJECTS], columns=8, size=128 if len(layouts) > 4 else 256)

@@ -12,10 +12,10 @@ from opal_keras.errors import OpalError
 from opal_keras.layout import Layout
 from opal_keras.ownership import Destination, Inputs, head, is_signed, tidy
 from opal_keras.rendering.names import labels_text
+from opal_keras.source_map import LEGEND_FILES
 from opal_keras.staging import LOCK, check_free, check_writable, locked, move_files
 
 LABELS = "labels.txt"
-_LISTS = (LABELS, "class_names.txt", "labelmap.txt")
 _NUMBER = re.compile(r"\d{4,}")
 _STAMP = re.compile(rb"tEXtComment\0(\[\d+, \d+, \d+\])")
 
@@ -59,12 +59,19 @@ class RunFolder:
             second their JSON. The empty name is `folder` itself.
         extras: The other files that a run may have, in `folder` or beside it.
         overwrite, inputs: As for `Destination`.
+        labels_file: The name that takes the place of `labels.txt`.
     """
 
     def __init__(
-        self, folder: Path, subfolders: Iterable[str], extras: Iterable[Path], overwrite: bool, inputs: Inputs
+        self,
+        folder: Path,
+        subfolders: Iterable[str],
+        extras: Iterable[Path],
+        overwrite: bool,
+        inputs: Inputs,
+        labels_file: str = LABELS,
     ) -> None:
-        self._folder, self._extras, self._labels = folder, list(extras), folder / LABELS
+        self._folder, self._extras, self._labels = folder, list(extras), folder / labels_file
         self._subfolders = [folder / name for name in subfolders]
         self._maps, self._descriptions = self._subfolders[:2]
         check_writable(folder)
@@ -97,8 +104,8 @@ class RunFolder:
     def _earlier_run(self) -> list[Path]:
         """The files that must go, or an error if they may not."""
         for path in self._folder.glob("*.[tT][xX][tT]"):
-            if path.name != LABELS and path.name.lower() in _LISTS:
-                raise OpalError(f"{path} names parts that {LABELS} would rename. Choose another --out.")
+            if path != self._labels and path.name.lower() in LEGEND_FILES:
+                raise OpalError(f"{path} names parts that {self._labels.name} would rename. Choose another --out.")
         self.destination.check([self._labels])
         if not self.destination.overwrite:
             self.destination.check(self._named_as_ours())

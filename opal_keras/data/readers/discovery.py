@@ -9,10 +9,10 @@ from pathlib import Path, PurePath
 from opal_keras.data.annotations import Skipped, Task, clean_name, is_clutter, naming
 from opal_keras.data.readers import coco, label_maps, pascal_part
 from opal_keras.errors import OpalError
+from opal_keras.source_map import LEGEND_FILES
 
 PathLike = str | os.PathLike[str]
 
-_LISTS = (*label_maps.VALUE_LISTS, label_maps.COLOUR_LIST)
 _VOC_MAPS = ("SegmentationClassPNG", "SegmentationClass")  # where labelme and CVAT put the maps
 _OTHER_VIEWS = ("color", "instances", "layers")  # of the same objects, which `opal generate` adds beside the maps
 _ARCHIVES = (".tar.gz", ".tgz", ".tar")
@@ -55,6 +55,12 @@ def discover(paths: Sequence[PathLike]) -> tuple[list[Source], list[Skipped]]:
     return list(sources.values()), [entry for entry in skipped if Path(entry.file).resolve() not in sources]
 
 
+def home_of(label_map: Path) -> Path:
+    """The folder that holds a map's list of names, and is called after its category."""
+    folder = Path(os.path.abspath(label_map)).parent
+    return folder.parent if folder.name in _VOC_MAPS else folder
+
+
 def _search(path: Path) -> list[Source | Skipped]:
     if not path.exists():
         raise OpalError(f"{path}: No such file or folder.")
@@ -95,9 +101,9 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[tuple[Path, list[Path]]]
         return
     visited.add(folder.resolve())
     files, folders = _list(folder)
-    if any(file.name.lower() in _LISTS for file in files):
+    if any(file.name.lower() in LEGEND_FILES for file in files):
         if voc := next((folder / name for name in _VOC_MAPS if folder / name in folders), None):
-            files, folders = [file for file in files if file.name.lower() in _LISTS] + _list(voc)[0], []
+            files, folders = [file for file in files if file.name.lower() in LEGEND_FILES] + _list(voc)[0], []
         elif any(file.suffix.lower() == ".png" for file in files):
             folders = [child for child in folders if child.name not in _OTHER_VIEWS]
     yield folder, files
@@ -112,7 +118,7 @@ def _list(folder: Path) -> tuple[list[Path], list[Path]]:
 
 
 def _map_source(folder: Path, files: list[Path]) -> Source | None:
-    lists = [file for file in files if file.name.lower() in _LISTS]
+    lists = [file for file in files if file.name.lower() in LEGEND_FILES]
     pictures = [file for file in files if file.suffix.lower() in label_maps.PICTURES]
     if not (lists and pictures):
         return None

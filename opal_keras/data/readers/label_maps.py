@@ -5,6 +5,7 @@ import warnings
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image
@@ -22,9 +23,10 @@ from opal_keras.data.annotations import (
 )
 from opal_keras.data.splitting import digest, source_of
 from opal_keras.errors import OpalError
+from opal_keras.source_map import LEGEND_FILES
 
-VALUE_LISTS = ("labels.txt", "class_names.txt")  # the second is labelme's name for it
-COLOUR_LIST = "labelmap.txt"
+*VALUE_LISTS, COLOUR_LIST = LEGEND_FILES
+FAULTS = (OSError, SyntaxError, ValueError, Image.DecompressionBombError)  # of a damaged picture
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 
 _IGNORE = "__ignore__"
@@ -36,7 +38,9 @@ _Names = dict[int, str | None]  # a value or 0xRRGGBB -> its part, or None for n
 
 
 @dataclass(frozen=True)
-class _Legend:
+class Legend:
+    """What a folder's lists of names say."""
+
     file: str
     values: _Names
     colours: _Names
@@ -45,16 +49,18 @@ class _Legend:
 
 def tasks(category: str, files: list[Path]) -> list[Task]:
     """One task for each picture among `files`, which also hold the folder's lists of names."""
-    legend = _read_legend({file.name.lower(): file for file in files if file.suffix.lower() == ".txt"})
+    legend = read_legend(files)
     return [partial(_read_map, file, category, legend) for file in files if file.suffix.lower() in PICTURES]
 
 
-def _read_legend(lists: dict[str, Path]) -> _Legend:
+def read_legend(files: list[Path]) -> Legend:
+    """Read the lists of names among `files`."""
+    lists = {file.name.lower(): file for file in files}
     colours = _read_colours(lists[COLOUR_LIST]) if COLOUR_LIST in lists else {}
     for name in VALUE_LISTS:
         if name in lists:
-            return _Legend(lists[name].name, _read_values(lists[name]), colours, True)
-    return _Legend(COLOUR_LIST, dict(enumerate(colours.values())), colours, False)
+            return Legend(lists[name].name, _read_values(lists[name]), colours, True)
+    return Legend(COLOUR_LIST, dict(enumerate(colours.values())), colours, False)
 
 
 def _read_lines(file: Path) -> list[str]:
@@ -68,13 +74,17 @@ def _part_name(label: str) -> str | None:
 
 def _read_values(file: Path) -> _Names:
     with naming(file, "UTF-8 text", UnicodeError):
-        lines = _read_lines(file)
-        lines = lines[1:] if lines[0] == _IGNORE else lines
-        if not any(map(is_background, lines)):
-            raise OpalError("No line is called 'background'. Write one name a line: line n, from 0, names value n.")
-        if not lines[0]:
-            raise OpalError("The first line is blank, so value 0 has no name. Line n, from 0, names value n.")
-        return {value: _part_name(line) for value, line in enumerate(lines) if line}
+        return name_lines(_read_lines(file))
+
+
+def name_lines(lines: list[str]) -> _Names:
+    """The part that each value stands for, by the lines of a `labels.txt`."""
+    lines = lines[1:] if lines[0] == _IGNORE else lines
+    if not any(map(is_background, lines)):
+        raise OpalError("No line is called 'background'. Write one name a line: line n, from 0, names value n.")
+    if not lines[0]:
+        raise OpalError("The first line is blank, so value 0 has no name. Line n, from 0, names value n.")
+    return {value: _part_name(line) for value, line in enumerate(lines) if line}
 
 
 def _read_colours(file: Path) -> _Names:
@@ -94,32 +104,38 @@ def _read_colours(file: Path) -> _Names:
     return colours
 
 
-def _read_map(file: Path, category: str, legend: _Legend) -> list[Reading]:
-    with naming(file, "a PNG", OSError, SyntaxError, ValueError, Image.DecompressionBombError):
-        pixels, names = _decode(file, legend)
-    codes: dict[str, list[int]] = {}
-    for code, name in names.items():
-        if name:
-            codes.setdefault(name, []).append(code)
-    if len(codes) > limits.MAX_PARTS:
-        raise OpalError(f"{file}: A category has at most {limits.MAX_PARTS} parts. Received: {len(codes)}.")
-    parts, foreground = [], np.zeros(pixels.shape, bool)
-    for name in sorted(codes):
-        mask = pixels == codes[name][0] if len(codes[name]) == 1 else np.isin(pixels, codes[name])
-        foreground |= mask
-        parts.append(AnnotatedPart.crop(name, mask, merged=True))
+def _read_map(file: Path, category: str, legend: Legend) -> list[Reading]:
+    with naming(file, "a PNG", *FAULTS):
+        pixels, names = decode(file, legend)
+        parts = find_parts(pixels, names)
     if not parts:
         return [Skipped(str(file), "", f"the map is all background or void ({_VOID_VALUE})", category)]
     image, at, number = file.stem.rpartition("@")
     if at and number.isdecimal():
         source = source_of(image)
     else:
+        foreground = np.isin(pixels, [code for code, name in names.items() if name], kind="sort")
         source = source_of(file.name, digest(np.packbits(foreground).tobytes()))
     labels = [name for name in (*legend.values.values(), *legend.colours.values()) if name]
-    return [AnnotatedObject(source, str(file), "", category, list(filter(None, parts)), labels)]
+    return [AnnotatedObject(source, str(file), "", category, parts, labels)]
 
 
-def _decode(file: Path, legend: _Legend) -> tuple[np.ndarray, _Names]:
+def find_parts(pixels: np.ndarray, names: _Names) -> list[AnnotatedPart]:
+    """One merged mask for each part that `decode` found."""
+    codes: dict[str, list[int]] = {}
+    for code, name in names.items():
+        if name:
+            codes.setdefault(name, []).append(code)
+    if len(codes) > limits.MAX_PARTS:
+        raise OpalError(f"A category has at most {limits.MAX_PARTS} parts. Received: {len(codes)}.")
+    parts = []
+    for name in sorted(codes):
+        mask = pixels == codes[name][0] if len(codes[name]) == 1 else np.isin(pixels, codes[name])
+        parts.append(AnnotatedPart.crop(name, mask, merged=True))
+    return list(filter(None, parts))
+
+
+def decode(file: Path | BinaryIO, legend: Legend) -> tuple[np.ndarray, _Names]:
     """The map's pixels as values or colours, and the name of each that occurs."""
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning), Image.open(file) as image:
         if image.format != "PNG":
@@ -127,12 +143,13 @@ def _decode(file: Path, legend: _Legend) -> tuple[np.ndarray, _Names]:
         limits.check_image_size(*image.size)
         image.verify()  # decoding alone does not look at the checksums
     with Image.open(file) as image:
-        if _is_in_colour(image, legend):
+        if is_in_colour(image, legend):
             return _name_colours(np.asarray(image.convert("RGBA")), legend)
         return _name_values(np.asarray(image), legend)
 
 
-def _is_in_colour(image: Image.Image, legend: _Legend) -> bool:
+def is_in_colour(image: Image.Image, legend: Legend) -> bool:
+    """Whether a picture's colours count, rather than its values."""
     if image.mode in ("RGB", "RGBA", "LA"):
         return True
     if legend.by_value:
@@ -142,7 +159,7 @@ def _is_in_colour(image: Image.Image, legend: _Legend) -> bool:
     return image.mode == "P" or (bool(greys) and all(grey * _GREY in legend.colours for grey in greys))
 
 
-def _name_values(pixels: np.ndarray, legend: _Legend) -> tuple[np.ndarray, _Names]:
+def _name_values(pixels: np.ndarray, legend: Legend) -> tuple[np.ndarray, _Names]:
     found = _occurring(pixels)
     unnamed = [value for value in found if value not in legend.values and value != _VOID_VALUE]
     if unnamed:
@@ -153,7 +170,7 @@ def _name_values(pixels: np.ndarray, legend: _Legend) -> tuple[np.ndarray, _Name
     return pixels, {value: legend.values.get(value) for value in found}
 
 
-def _name_colours(rgba: np.ndarray, legend: _Legend) -> tuple[np.ndarray, _Names]:
+def _name_colours(rgba: np.ndarray, legend: Legend) -> tuple[np.ndarray, _Names]:
     pixels = np.where(rgba[..., 3] > 0, (rgba.view(">u4")[..., 0] >> 8).astype("int32"), -1)
     known: _Names = {-1: None, _VOID_COLOUR: None, **legend.colours}  # -1 is transparent
     found = _occurring(pixels)
