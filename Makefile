@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/opal generate horse --count 32 --out out/demo --overwrite
 
 # Two processes side by side, whose tiny models gain nothing from threads. The tests that use no backend run once.
-# So do the slow ones that only string together what others test on both: the recipes, `opal tune` and the browser.
+# So do the slow ones that only string together what others test on both: the recipes and `opal tune`.
 test: export OMP_NUM_THREADS = 1
 test: export TF_NUM_INTRAOP_THREADS = 1
 test: .venv/installed
@@ -18,7 +18,7 @@ test-tensorflow:
 
 test-jax:
 	KERAS_BACKEND=jax $(BIN)/pytest -q -p no:cacheprovider -m keras \
-		--ignore tests/cli/test_tune.py --ignore tests/studio/test_page.py
+		--ignore tests/cli/test_tune.py
 
 lint: .venv/installed
 	$(BIN)/ruff check

@@ -25,9 +25,12 @@ def main(path: Path | None) -> None:
     count = max(OBJECTS // len(model.taxonomy), 1)
     layouts = [layout for name in model.taxonomy.names for layout in model.generate(name, count=count)]
     requests = {
-        "redraw": [{"layout": layout.scale(0, 1.3).to_dict()} for layout in layouts],
-        "reshuffle": [{"layout": layout.to_dict(), "locked": [0]} for layout in layouts[::4]],
-        "vary 12": [{"layout": layout.to_dict()} for layout in layouts[::10]],
+        "reshape (a step of a drag)": [
+            {"layout": layout.to_dict(), "part": 0, "box": layout.scale(0, 1.3).parts[0].box} for layout in layouts
+        ],
+        "reshuffle": [{"layout": layout.lock(0).to_dict()} for layout in layouts[::4]],
+        "similar 12": [{"layout": layout.to_dict()} for layout in layouts[::10]],
+        "similar 12, with a lock": [{"layout": layout.lock(0).to_dict()} for layout in layouts[::10]],
         "generate 12": [{"category": layout.category} for layout in layouts[::10]],
         f"generate {MAX_GALLERY}": [{"category": layout.category, "count": MAX_GALLERY} for layout in layouts[::20]],
     }

@@ -3,12 +3,14 @@
 import socket
 import threading
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import uvicorn
 
 from opal_keras.errors import OpalError
 from opal_keras.studio.app import create_app
+from opal_keras.studio.shelf import Shelf
 
 if TYPE_CHECKING:
     from opal_keras.models import OpalNet
@@ -21,9 +23,10 @@ class Server:
 
     Args:
         port: 0 takes any free port.
+        shelf: The folder for edited objects. `None` is `shelf` in the user's data folder.
     """
 
-    def __init__(self, port: int = 0) -> None:
+    def __init__(self, port: int = 0, shelf: Path | None = None) -> None:
         try:
             self._socket = socket.create_server(("127.0.0.1", port))
         except OSError as error:
@@ -31,14 +34,16 @@ class Server:
         # Connections inherit this. Without it, every reply waits 40 ms for an acknowledgement of its headers.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}/"
+        self.shelf = Shelf(shelf).folder
         self._running: tuple[uvicorn.Server, threading.Thread] | None = None
 
     def start(self, model: "OpalNet") -> None:
         """Compile the model's edits, so that no click waits for that, then answer requests."""
         (layout,) = model.generate(max(model.taxonomy, key=lambda category: category.has_masks).name)
-        model.vary(model.complete(layout, keep=0))  # `complete` ends in a redraw
+        model.vary(model.redraw(model.complete(layout, keep=0).scale(0, 1.1)))
+        app = create_app(model, self.shelf)
         # Uvicorn's own logging set-up would close the log handlers of the program that it runs in.
-        config = uvicorn.Config(create_app(model), log_config=None, log_level="warning", timeout_graceful_shutdown=2)
+        config = uvicorn.Config(app, log_config=None, log_level="warning", timeout_graceful_shutdown=2)
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=[[self._socket]], daemon=True)
         thread.start()

@@ -1,34 +1,75 @@
 """What the page needs to show a model and an object, as plain data."""
 
-from collections.abc import Collection
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from opal_keras.layout import Layout
+from opal_keras.layout_format import MAX_BYTES
 from opal_keras.rendering import FORMATS
 from opal_keras.rendering.names import instance_names
 from opal_keras.rendering.svg import GRID, hex_colour, outlines
-from opal_keras.taxonomy import Category, Taxonomy
+from opal_keras.taxonomy import Category, Taxonomy, value_text
+
+if TYPE_CHECKING:
+    from opal_keras.models import OpalNet
+
+GALLERY = 12
+_CANDIDATES = 4  # the categories that are tried for the first screen
 
 
-def model_view(taxonomy: Taxonomy) -> dict[str, Any]:
-    """The categories with their parts, and the download formats."""
+def model_view(model: "OpalNet") -> dict[str, Any]:
+    """The categories with their parts and attributes, the one to start with, and the download formats."""
+    defaults = {name: value_text(value) for name, value in getattr(model, "default_where", {}).items()}
     return {
-        "categories": [_category_view(category) for category in taxonomy],
+        "categories": [
+            {
+                "name": category.name,
+                "parts": _parts(category),
+                "attributes": _attributes(model.taxonomy, category, defaults),
+            }
+            for category in model.taxonomy
+        ],
+        "first": best_category(model),
         "formats": [{"name": name, "title": entry.title, "suffix": entry.suffix} for name, entry in FORMATS.items()],
+        "maxFileBytes": MAX_BYTES // 2,  # files travel as base64
     }
 
 
-def _category_view(category: Category) -> dict[str, Any]:
+def best_category(model: "OpalNet") -> str:
+    """The category whose first gallery shows the most parts on objects that have no flaw."""
+
+    def usual_parts(category: Category) -> tuple[bool, float]:
+        parts = sum(sum(counts) * objects for counts, objects in category.part_lists)
+        return category.has_masks, parts / max(category.objects, 1)
+
+    def shown_parts(category: Category) -> tuple[bool, int]:
+        gallery = model.generate(category.name, count=GALLERY)
+        return category.has_masks, sum(len(layout.parts) for layout in gallery if not layout.flaws())
+
+    return max(sorted(model.taxonomy, key=usual_parts, reverse=True)[:_CANDIDATES], key=shown_parts).name
+
+
+def _parts(category: Category) -> list[dict[str, Any]]:
     usual, _ = max(category.part_lists, key=lambda entry: entry[1], default=(category.capacity, 0))
-    parts = [
+    return [
         {"name": name, "colour": hex_colour(i + 1), "capacity": category.capacity[i], "usual": usual[i] > 0}
         for i, name in enumerate(category.parts)
         if category.capacity[i]
     ]
-    return {"name": category.name, "parts": parts}
 
 
-def object_view(layout: Layout, locked: Collection[int] = ()) -> dict[str, Any]:
+def _attributes(taxonomy: Taxonomy, category: Category, defaults: dict[str, str]) -> list[dict[str, Any]]:
+    """The attributes that leave a choice in this category, with the values that occur in it."""
+    offered = []
+    for column, attribute in enumerate(taxonomy.attributes):
+        seen = {indices[column] for _, indices, _, _ in category.profiles}
+        values = [value for i, value in enumerate(attribute.values) if i in seen]
+        if len(values) > 1:
+            default = defaults.get(attribute.name)
+            offered.append({"name": attribute.name, "values": values, "default": default if default in values else ""})
+    return offered
+
+
+def object_view(layout: Layout) -> dict[str, Any]:
     """The layout's JSON and each part's outline. Outlines are on a `grid` x `grid` square that covers `frame`."""
     columns = zip(layout.parts, layout.values, instance_names(layout), outlines(layout), strict=True)
     parts = [
@@ -39,8 +80,8 @@ def object_view(layout: Layout, locked: Collection[int] = ()) -> dict[str, Any]:
             "box": part.box,
             "path": path,
             "bare": part.mask is None,
-            "locked": i in locked,
+            "locked": part.locked,
         }
-        for i, (part, value, title, path) in enumerate(columns)
+        for part, value, title, path in columns
     ]
-    return {"layout": layout.to_dict(), "frame": layout.frame, "grid": GRID, "parts": parts}
+    return {"layout": layout.to_dict(), "frame": layout.frame, "grid": GRID, "parts": parts, "flaws": layout.flaws()}

@@ -10,13 +10,13 @@ from tests.untrained import opal
 pytestmark = pytest.mark.keras
 
 
-def test_it_serves_the_page_on_loopback(monkeypatch):
+def test_it_serves_the_page_on_loopback(monkeypatch, tmp_path):
     pages = {}
     monkeypatch.setattr(Server, "wait", lambda self: pages.update({self.url: httpx.get(self.url, trust_env=False)}))
-    result = opal("studio", "--port", 0, "--no-browser")
+    result = opal("studio", "--port", 0, "--no-browser", "--shelf", tmp_path)
     ((url, page),) = pages.items()
     assert url.startswith("http://127.0.0.1:") and url in result.stdout
-    assert "Opal Studio" in page.text
+    assert "Opal Studio" in page.text and str(tmp_path) in result.stderr
 
 
 def test_a_busy_port_is_reported_before_the_model_loads():

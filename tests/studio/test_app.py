@@ -1,3 +1,4 @@
+import base64
 import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -7,6 +8,7 @@ import pytest
 
 from opal_keras import Layout
 from opal_keras.rendering import FORMATS, encode
+from opal_keras.studio import Server
 from tests import drawn
 from tests.untrained import model
 
@@ -14,9 +16,11 @@ pytestmark = pytest.mark.keras
 
 
 @pytest.fixture(scope="module")
-def client(url):
-    with httpx.Client(base_url=url, trust_env=False, timeout=120) as client:
-        yield client
+def client(tmp_path_factory):
+    with Server(shelf=tmp_path_factory.mktemp("shelf")) as server:
+        server.start(model())
+        with httpx.Client(base_url=server.url, trust_env=False, timeout=120) as client:
+            yield client
 
 
 @pytest.fixture(scope="module")
@@ -24,9 +28,12 @@ def horse():
     return next(layout for layout in drawn.dataset() if layout.category == "horse" and "tail" not in layout.names)
 
 
+def _post(client, route, layout, **details):
+    return client.post(f"api/{route}", json={"layout": layout.to_dict(), **details}).raise_for_status().json()
+
+
 def _edit(client, name, layout, **details):
-    view = client.post(f"api/{name}", json={"layout": layout.to_dict(), **details}).raise_for_status().json()
-    return Layout.from_dict(view["layout"]), [part["title"] for part in view["parts"] if part["locked"]]
+    return Layout.from_dict(_post(client, name, layout, **details)["layout"])
 
 
 def test_the_gallery_is_what_the_model_generates(client):
@@ -36,26 +43,37 @@ def test_the_gallery_is_what_the_model_generates(client):
     assert sorted(part["title"] for part in views[0]["parts"]) == ["head", "leg#1", "leg#2"]
 
 
-@pytest.mark.parametrize("name", ["redraw", "add", "remove", "reshuffle"])
-def test_a_locked_part_survives_every_edit(client, horse, name):
-    (head,) = horse.select("head")
-    details = {"add": {"part": "tail"}, "remove": {"part": horse.select("leg")[0]}}.get(name, {})
-    edited, locked = _edit(client, name, horse, locked=[head], **details)
-    assert locked == ["head"] and horse.parts[head] in edited.parts and edited != horse
+@pytest.mark.parametrize("name", ["reshape", "scale", "add", "remove", "reshuffle"])
+def test_a_locked_part_survives_every_edit_and_parts_are_traced(client, horse, name):
+    horse = horse.lock("head")
+    part = horse.select("leg" if name == "remove" else "body")[0]
+    view = _post(client, name, horse, part=part, box=[-0.5, -0.5, 0.5, 0.1], factor=1.2, name="tail")
+    edited, (head,) = Layout.from_dict(view["layout"]), horse.select("head")
+    assert edited.parts[view["origins"].index(head)] == horse.parts[head] and edited != horse
+    assert [horse.names[i] if i is not None else "tail" for i in view["origins"]] == list(edited.names)
+    assert (part in view["origins"]) == (name != "remove")
+
+
+def test_similar_objects_have_the_locked_parts_and_new_others(client, horse):
+    horse = horse.lock(["head", "leg#2"])
+    locked = {part for part in horse.parts if part.locked}
+    for view in _post(client, "similar", horse, count=3):
+        similar = Layout.from_dict(view["layout"])
+        assert set(similar.parts) & set(horse.parts) == locked and sorted(similar.names) == sorted(horse.names)
 
 
 def test_simultaneous_requests_get_their_own_results(client, horse):
-    layouts = [horse.move("head", 0.05 * i, 0) for i in range(16)]
+    (head,), factors = horse.select("head"), [1 + i / 20 for i in range(1, 9)]
     with ThreadPoolExecutor(8) as pool:
-        results = list(pool.map(lambda layout: _edit(client, "redraw", layout)[0], layouts))
-    assert results == [model().redraw(layout) for layout in layouts]
+        results = list(pool.map(lambda factor: _edit(client, "scale", horse, part=head, factor=factor), factors))
+    assert results == [model().redraw(horse.scale(head, factor)) for factor in factors]
 
 
 def test_boxes_alone_open_and_get_masks(client, horse):
     bare = replace(horse, parts=[replace(part, mask=None) for part in horse.parts])
-    view = client.post("api/open", content=json.dumps(bare.to_dict()).encode("utf-8-sig")).json()
-    assert all(part["bare"] for part in view["parts"])
-    assert _edit(client, "redraw", bare)[0].has_masks
+    content = base64.b64encode(json.dumps(bare.to_dict()).encode("utf-8-sig")).decode()
+    assert all(part["bare"] for part in client.post("api/open", json={"content": content}).json()["parts"])
+    assert _edit(client, "scale", bare, part=0, factor=1.1).has_masks
 
 
 def test_every_format_downloads(client, horse):
@@ -72,17 +90,17 @@ def test_every_format_downloads(client, horse):
         ("generate", {"category": "horse", "count": 10**6}, "Count"),
         ("generate", {"category": "horse", "temperature": float("nan")}, "Temperature"),
         ("generate", {"category": "horse", "parts": []}, "at least one"),
-        ("open", {}, "opal-layout"),
-        ("redraw", {"layout": {}}, "opal-layout"),
-        ("redraw", {"locked": [99]}, "position"),
-        ("add", {"part": "head"}, "already has"),
+        ("open", {"content": "e30="}, "opal-layout"),
+        ("mirror", {"layout": {}}, "opal-layout"),
+        ("lock", {"part": 99}, "position"),
+        ("add", {"name": "head"}, "already has"),
         ("download", {"format": "svg", "size": 10**5}, "Size"),
     ],
 )
 def test_bad_requests_get_a_message(client, horse, name, body, message):
     content = json.dumps({"layout": horse.to_dict()} | body)
     reply = client.post(f"api/{name}", content=content, headers={"Content-Type": "application/json"})
-    assert reply.is_client_error and message in reply.json()["error"]
+    assert reply.is_client_error and message in reply.json()["details"]
 
 
 @pytest.mark.parametrize(

@@ -1,46 +1,64 @@
-// Opening a saved layout, and downloading the open one.
+// Opening files, and downloading the open object.
 
-import { encode, readLayout } from "./api.js";
-import { editor } from "./editor.js";
+import { Refusal } from "./api.js";
 import { byId, html } from "./elements.js";
+import { enqueue } from "./queue.js";
+import { findWork, state, update, watch } from "./store.js";
+import { openObject } from "./works.js";
 
-async function open(file) {
-  try {
-    if (file) editor.open(await readLayout(file));
-  } catch (error) {
-    editor.report(`Cannot open ${file.name}. ${error.message}`);
-  }
+async function base64(file) {
+  const limit = state.model.maxFileBytes;
+  if (file.size > limit) throw new Refusal(`The studio opens files of up to ${limit >> 20} MB.`);
+  const bytes = new Uint8Array(await file.arrayBuffer());
+  return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
 }
 
-async function download({ name, suffix }) {
-  byId("downloads").hidePopover();
-  try {
-    const { layout } = await editor.settled();
-    const href = URL.createObjectURL(await encode(layout, name, Number(byId("size").value)));
+function open([file]) {
+  if (!file) return;
+  const run = async (ask) => openObject(await ask("open", { content: await base64(file) }));
+  enqueue({ label: `open ${file.name}`, run });
+}
+
+function download({ name, suffix }) {
+  const [work, size] = [state.open, Number(byId("size").value)];
+  const run = async (ask) => {
+    const { layout } = findWork(work).view;
+    const href = URL.createObjectURL(await ask("download", { layout, format: name, size }));
     html("a", { href, download: `${layout.category}-${name}${suffix}` }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  } catch (error) {
-    editor.report(error.message);
-  }
+  };
+  byId("downloads").hidePopover();
+  enqueue({ label: "download", work, run });
 }
 
-export function startFiles(formats) {
-  const [input, main] = [byId("file"), document.querySelector("main")];
-  byId("open").addEventListener("click", () => input.click());
-  input.addEventListener("change", async () => {
-    await open(input.files[0]);
+function formatButton(format, i) {
+  const attributes = { class: "quiet", autofocus: i === 0, "data-format": format.name, onclick: () => download(format) };
+  return html("button", attributes, format.title, html("span", { class: "note" }, format.suffix.slice(1).toUpperCase()));
+}
+
+function stepThroughMenu(event) {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  const buttons = [...event.currentTarget.children];
+  if (!step) return;
+  event.preventDefault();
+  buttons.at((buttons.indexOf(event.target) + step) % buttons.length).focus();
+}
+
+export function startFiles() {
+  const input = byId("file");
+  byId("open").onclick = () => input.click();
+  input.onchange = () => {
+    open([...input.files]);
     input.value = ""; // so that the same file can be opened again
-  });
+  };
   for (const type of ["dragover", "dragleave", "drop"]) {
     addEventListener(type, (event) => {
       event.preventDefault();
-      main.classList.toggle("dropping", type === "dragover");
-      if (type === "drop") open(event.dataTransfer.files[0]);
+      update({ dropping: type === "dragover" });
+      if (type === "drop") open([...event.dataTransfer.files]);
     });
   }
-  for (const format of formats) {
-    const attributes = { class: "quiet", "data-format": format.name, onclick: () => download(format) };
-    const kind = html("span", { class: "note" }, format.suffix.slice(1).toUpperCase());
-    byId("formats").append(html("button", attributes, format.title, kind));
-  }
+  byId("formats").append(...state.model.formats.map(formatButton));
+  byId("formats").addEventListener("keydown", stepThroughMenu);
+  watch(() => [state.dropping], (dropping) => byId("stage").classList.toggle("dropping", dropping));
 }

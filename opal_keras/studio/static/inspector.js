@@ -1,78 +1,50 @@
-// The legend with its lock and remove buttons, the parts that can be added, and the selected box in numbers.
+// The list of the open object's parts, with their locks and bins, and the parts that can be added.
 
-import { centreAndSize, fromCentreAndSize } from "./boxes.js";
-import { editor } from "./editor.js";
-import { byId, html, icon, refill } from "./elements.js";
+import { add, addable, remove, toggleLock } from "./edits.js";
+import { byId, html, icon, setAttributes, showList, singleClick, swatchAndName } from "./elements.js";
+import { findPart, openView, state, update, watch } from "./store.js";
+import { select } from "./works.js";
 
-const fields = [...byId("box").querySelectorAll("input")];
-let listed = null;
-
-const swatchAndName = (colour, name) => [html("span", { class: "swatch", colour }), html("span", { class: "name" }, name)];
-
-/** Positions in `doc.parts`, by label and then from the left: the order of the legend and of `[` and `]`. */
-export function legendOrder({ parts, layout }) {
-  const value = (i) => layout.labels.indexOf(parts[i].name);
-  const byTitle = (a, b) => parts[a].title.localeCompare(parts[b].title, undefined, { numeric: true });
-  return [...parts.keys()].sort((a, b) => value(a) - value(b) || byTitle(a, b));
+/** The parts by label and then from the left: the order of the list, and of `[` and `]`. */
+export function listedParts({ parts, layout }) {
+  const value = (part) => layout.labels.indexOf(part.name);
+  return parts.toSorted((a, b) => value(a) - value(b) || a.title.localeCompare(b.title, undefined, { numeric: true }));
 }
 
-function row(i) {
-  const { parts } = editor.doc;
-  const { title, colour, locked } = parts[i];
-  const button = (kind, attributes, ...children) =>
-    html("button", { class: `quiet ${kind}`, "data-key": `${kind}${i}`, ...attributes }, ...children);
-  const pick = { "aria-pressed": `${i === editor.selected}`, onclick: () => editor.select(i) };
-  const lock = { "aria-label": `Lock ${title}`, "aria-pressed": `${locked}`, onclick: () => editor.toggleLock(i) };
-  const remove = { "aria-label": `Remove ${title}`, disabled: locked || parts.length === 1, onclick: () => editor.remove(i) };
+function row({ id }) {
   return html(
     "li",
-    {},
-    button("pick", pick, ...swatchAndName(colour, title)),
-    button("lock", { ...lock, title: "Lock (L)" }, icon(locked ? "locked" : "unlocked")),
-    button("remove", { ...remove, title: "Remove (Delete)" }, icon("remove")),
+    { onpointerenter: () => update({ hovered: id }), onpointerleave: () => update({ hovered: null }) },
+    html("button", { class: "quiet pick", onclick: () => select(id) }, ...swatchAndName()),
+    html("button", { class: "quiet lock", title: "Lock (L)", onclick: () => toggleLock(findPart(id)) }, icon("unlocked")),
+    html("button", { class: "quiet remove", title: "Remove (Delete)", onclick: singleClick(() => remove(findPart(id))) }, icon("remove")),
   );
 }
 
-function addButtons(category) {
-  const count = (name) => editor.doc.parts.filter((part) => part.name === name).length;
-  const buttons = (category?.parts ?? [])
-    .filter(({ name, capacity }) => count(name) < capacity)
-    .map(({ name, colour }) => {
-      const attributes = { class: "chip", "aria-label": `Add ${name}`, "data-key": name, onclick: () => editor.add(name) };
-      return html("button", attributes, ...swatchAndName(colour, name), icon("add"));
-    });
-  return buttons.length ? buttons : [html("p", { class: "note" }, "It has every part that the model knows.")];
+function refreshRow({ children: [pick, lock, bin] }, { id, title, colour, locked }) {
+  setAttributes(pick, { "aria-pressed": `${id === state.selected}`, colour }).lastChild.textContent = title;
+  setAttributes(lock, { "aria-label": `Lock ${title}`, "aria-pressed": `${locked}` });
+  lock.querySelector("use").setAttribute("href", locked ? "#icon-locked" : "#icon-unlocked");
+  setAttributes(bin, { "aria-label": `Remove ${title}`, disabled: locked || openView().parts.length === 1 });
 }
 
-function showBox(part) {
-  const values = part && centreAndSize(part.box);
-  fields.forEach((field, i) => (field.value = part ? values[i].toFixed(2) : ""));
-  byId("box").disabled = !part || part.locked;
-  byId("box-title").textContent = part ? `Box of ${part.title}` : "Box";
-  let hint = "Drag a part in the picture to move it. Lock the parts you like, and reshuffle the rest.";
-  if (part) hint = part.locked ? "A locked part stays as it is." : "Pull an edge or a corner to resize. The arrow keys move it.";
-  byId("hint").textContent = hint;
+function addButton({ name, colour }) {
+  const attributes = { class: "chip", "aria-label": `Add ${name}`, onclick: singleClick(() => add(name)) };
+  return html("button", attributes, ...swatchAndName(colour, name), icon("add"));
 }
 
-export function startInspector(categories) {
-  editor.addEventListener("change", () => {
-    const { doc, selected } = editor;
-    if (!doc) return;
-    showBox(editor.part);
-    // Rebuilding a button between press and release would swallow the click.
-    const summary = JSON.stringify([doc.layout.category, selected, doc.parts.map((p) => [p.title, p.colour, p.locked])]);
-    if (summary === listed) return;
-    listed = summary;
-    refill(byId("legend"), legendOrder(doc).map(row));
-    refill(byId("addable"), addButtons(categories.find(({ name }) => name === doc.layout.category)));
-    const count = `${doc.parts.length} part${doc.parts.length === 1 ? "" : "s"}`;
-    byId("caption").replaceChildren(html("b", {}, doc.layout.category), count);
-  });
-  fields.forEach((field, i) =>
-    field.addEventListener("change", () => {
-      const { part, selected } = editor;
-      if (!part || Number.isNaN(field.valueAsNumber)) showBox(part);
-      else editor.reshape(selected, fromCentreAndSize(centreAndSize(part.box).with(i, field.valueAsNumber)));
-    }),
+function draw(view) {
+  if (!view) return;
+  const missing = addable(view);
+  showList(byId("legend"), listedParts(view), (part) => part.id, row, refreshRow);
+  showList(byId("addable"), missing, ({ name }) => `${view.layout.category}/${name}`, addButton);
+  byId("adding").hidden = !missing.length;
+}
+
+export function startInspector() {
+  watch(() => [openView(), state.selected], draw);
+  watch(
+    () => [state.selected],
+    () => byId("legend").querySelector(".pick[aria-pressed=true]")?.scrollIntoView({ block: "nearest" }),
   );
 }

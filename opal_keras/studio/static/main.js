@@ -1,53 +1,37 @@
-// Starts the page, and wires the buttons that belong to no panel.
+// Starts the page where the user left it.
 
-import { describeModel } from "./api.js";
-import "./canvas.js";
-import { editor } from "./editor.js";
-import { byId } from "./elements.js";
+import { call } from "./api.js";
+import { startCanvas } from "./canvas.js";
+import { startFields } from "./fields.js";
 import { startFiles } from "./files.js";
-import { showSimilar, startGallery } from "./gallery.js";
+import { startForm } from "./form.js";
 import { startInspector } from "./inspector.js";
-import "./keyboard.js";
+import { startKeeper } from "./keeper.js";
+import { startKeyboard } from "./keyboard.js";
+import { startPointer } from "./pointer.js";
+import { enqueue } from "./queue.js";
+import { generate, restoredRequest } from "./request.js";
+import { startShelf } from "./shelf.js";
+import { startStatus } from "./status.js";
+import { state, update } from "./store.js";
+import { startToolbar } from "./toolbar.js";
+import { openObject, openShelved, shelvedWork } from "./works.js";
 
-const SAVED = "opal-studio-1"; // a reload keeps the object that is being edited
-
-function showTab(name) {
-  document.body.dataset.tab = name;
-  for (const tab of document.querySelectorAll("nav button")) tab.setAttribute("aria-pressed", tab.dataset.tab === name);
+function reopen({ stamp, layout }) {
+  const work = state.works.find((work) => work.stamp === stamp);
+  if (work) openShelved(work);
+  else if (layout) enqueue({ label: `open the ${layout.category}`, run: async (ask) => openObject(await ask("view", { layout })) });
 }
 
-for (const tab of document.querySelectorAll("nav button")) tab.addEventListener("click", () => showTab(tab.dataset.tab));
-byId("undo").addEventListener("click", () => editor.undo());
-byId("redo").addEventListener("click", () => editor.redo());
-byId("reshuffle").addEventListener("click", () => editor.reshuffle());
-byId("similar").addEventListener("click", () => {
-  showTab("generate");
-  showSimilar();
-});
-byId("edit-error").querySelector("button").addEventListener("click", () => editor.report(null));
-
-editor.addEventListener("problem", ({ detail }) => {
-  byId("edit-error").hidden = !detail;
-  byId("edit-error").firstElementChild.textContent = detail;
-});
-editor.addEventListener("change", () => {
-  const { doc, past, future } = editor;
-  byId("undo").disabled = !past.length;
-  byId("redo").disabled = !future.length;
-  byId("download").disabled = byId("similar").disabled = !doc;
-  byId("reshuffle").disabled = !doc || doc.parts.every((part) => part.locked);
-});
-addEventListener("pagehide", () => {
-  if (editor.doc) sessionStorage.setItem(SAVED, JSON.stringify(editor.doc));
-});
-
-try {
-  const { categories, formats } = await describeModel();
-  startInspector(categories);
-  startFiles(formats);
-  const saved = JSON.parse(sessionStorage.getItem(SAVED));
-  if (saved && !saved.preview && categories.some(({ name }) => name === saved.layout.category)) editor.open(saved);
-  startGallery(categories);
-} catch (error) {
-  editor.report(error.message);
+async function load() {
+  const [model, { objects, session }] = await Promise.all([call("model"), call("shelf")]);
+  update({ model, works: objects.map(shelvedWork) });
+  update({ request: restoredRequest(session.request) });
+  const views = [startCanvas, startToolbar, startForm, startInspector, startFields, startShelf];
+  for (const start of [...views, startPointer, startKeyboard, startFiles, startKeeper]) start();
+  reopen(session);
+  generate();
 }
+
+startStatus();
+enqueue({ label: "start", run: load });
