@@ -11,7 +11,7 @@ from opal_keras.data.merging import choose_categories
 from opal_keras.data.part_table import PartTable, unpack_masks
 from opal_keras.data.preparation.attributes import name_attributes
 from opal_keras.data.preparation.holders import learn_holders
-from opal_keras.data.preparation.learning import count_part_lists, learn_taxonomy
+from opal_keras.data.preparation.learning import count_part_lists, learn_taxonomy, relabel
 from opal_keras.data.preparation.norms import learn_norms
 from opal_keras.data.preparation.pieces import Pieces, collect
 from opal_keras.data.preparation.sizes import learn_sizes
@@ -66,24 +66,35 @@ class Dataset:
             sources: Each object's image name. Objects of one image stay in one split.
             taxonomy: A model's taxonomy to use instead of learning one.
         """
-        return cls.from_pieces(collect(arrays.prepare_masks(category, masks, names, sources)), taxonomy=taxonomy)
+        return cls.from_pieces(
+            collect(arrays.prepare_masks(category, masks, names, sources)), taxonomy=taxonomy, as_listed=True
+        )
 
     @classmethod
     def from_layouts(cls, layouts: Iterable[Layout], *, taxonomy: Taxonomy | None = None) -> "Dataset":
         """Build a dataset from layouts. Each is centred anew, and its parts stay separate instances."""
-        return cls.from_pieces(collect(arrays.prepare_layouts(layouts)), taxonomy=taxonomy)
+        return cls.from_pieces(collect(arrays.prepare_layouts(layouts)), taxonomy=taxonomy, as_listed=True)
 
     @classmethod
     def from_pieces(
-        cls, pieces: Pieces, categories: str | Iterable[str] | None = None, taxonomy: Taxonomy | None = None
+        cls,
+        pieces: Pieces,
+        categories: str | Iterable[str] | None = None,
+        taxonomy: Taxonomy | None = None,
+        as_listed: bool = False,
     ) -> "Dataset":
-        """Slot the objects of `categories` by `taxonomy`, or by one learned from them."""
+        """Slot the objects of `categories` by `taxonomy`, or by one learned from them.
+
+        A learned category has the parts that occur, sorted; or with `as_listed` all its labels, in their order.
+        """
         if not pieces.sources:
             raise OpalError("A dataset needs at least one object with a part. Received: none.")
         names = choose_categories(categories, list(pieces.parts))
         chosen = np.zeros(len(pieces.sources), bool)
         chosen[pieces.owner] = np.isin([category for category, _ in pieces.kinds], names)[pieces.kind]
         slots = taxonomy or learn_taxonomy(pieces, names)
+        if as_listed and not taxonomy:
+            slots = replace(slots, categories=tuple(relabel(each, pieces.labels[each.name]) for each in slots))
         table = fill_slots(pieces, slots, chosen)
         indices = np.flatnonzero(chosen)
         data = cls(

@@ -97,6 +97,14 @@ def test_masks_come_in_any_type(convert):
     assert [entry.file for entry in data.skipped] == ["object 1"]
 
 
+def test_arrays_keep_their_labels_values():
+    values = 3 * rectangle(0, 0, 64, 32, (64, 64)) + rectangle(0, 32, 16, 64, (64, 64))
+    data = Dataset.from_masks("table", [values], ["top", "drawer", "leg"])
+    assert data.taxonomy["table"].parts == ("top", "drawer", "leg")
+    assert np.array_equal(data[0].label_map(64), values)
+    assert Dataset.from_layouts(data)[0].labels == ("top", "drawer", "leg")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -26,7 +26,7 @@ def learn_holders(taxonomy: Taxonomy, table: PartTable) -> Taxonomy:
 def _holders(category: Category, owner: np.ndarray, part: np.ndarray, boxes: np.ndarray) -> tuple[int, ...]:
     areas, centres = (boxes[:, 2:] - boxes[:, :2]).prod(1), (boxes[:, :2] + boxes[:, 2:]) / 2
     rows = [np.flatnonzero(part == index) for index in range(len(category.parts))]
-    single = [index for index, slots in enumerate(category.capacity) if slots == 1]
+    single = [index for index, slots in enumerate(category.capacity) if slots == 1 and len(rows[index])]
     holders = [-1] * len(rows)
     # Largest first, so that the smallest has the last word. The very largest is the trunk, which holds nothing.
     for holder in sorted(single, key=lambda index: -areas[rows[index]].mean())[1:]:
@@ -34,7 +34,7 @@ def _holders(category: Category, owner: np.ndarray, part: np.ndarray, boxes: np.
         row_of[owner[rows[holder]]] = rows[holder]
         for index, own in enumerate(rows):
             around = row_of[owner[own]]
-            if np.mean(around >= 0) < PRESENT:
+            if not len(own) or np.mean(around >= 0) < PRESENT:
                 continue
             own, around = own[around >= 0], around[around >= 0]
             contained = ((boxes[around, :2] <= centres[own]) & (centres[own] <= boxes[around, 2:])).all(1)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from opal_keras.data.annotations import is_background
 from opal_keras.data.limits import MAX_CATEGORIES
 from opal_keras.data.names import aliases_of
 from opal_keras.data.part_table import PartTable
@@ -36,6 +37,15 @@ def learn_taxonomy(pieces: Pieces, names: Sequence[str]) -> Taxonomy:
         ),
         learn_attributes([pieces.attributes[i] for i in np.unique(pieces.owner[category >= 0])]),
     )
+
+
+def relabel(category: Category, labels: Sequence[str]) -> Category:
+    """A category fresh from `learn_taxonomy` with these parts in this order. One that no object has gets one slot."""
+    parts = tuple(label for label in labels if not is_background(label))
+    slots = [*(category.parts[part] for part in category.slots), *(x for x in parts if x not in category.parts)]
+    if len(slots) > MAX_SLOTS:
+        raise OpalError(f"A category has at most {MAX_SLOTS} slots. Leave out the names that no {category.name} has.")
+    return replace(category, parts=parts, slots=tuple(map(parts.index, slots)))
 
 
 def _group(keys: np.ndarray, count: int) -> list[np.ndarray]:

@@ -20,7 +20,7 @@ class Pieces:
 
     Args:
         kinds: The `(category, part)` names that `kind` indexes.
-        labels: For each category, every part name that its files list.
+        labels: For each category, every part name that its files list, in their order.
         skipped: What was left out.
         sources: `N` source images.
         origins: `N` files and places.
@@ -86,7 +86,7 @@ class PieceCollector:
     def __init__(self) -> None:
         self._buffers: dict[str, bytearray] = defaultdict(bytearray)
         self._kinds: dict[Kind, int] = {}
-        self._labels: dict[str, set[str]] = defaultdict(set)
+        self._labels: dict[str, dict[str, None]] = defaultdict(dict)
         self._skipped: list[Skipped] = []
         self._sources: list[str] = []
         self._origins: list[str] = []
@@ -98,7 +98,7 @@ class PieceCollector:
         if isinstance(item, Skipped):
             self._skipped.append(item)
             return
-        self._labels[item.category].update(item.labels, item.names)
+        self._labels[item.category].update(dict.fromkeys([*item.labels, *item.names]))
         kind = self._number((item.category, name) for name in item.names)
         self._attributes.append(item.attributes)
         self._append(item, [item.source], [item.origin], [item.masks is not None], [0] * len(kind), kind)
@@ -106,7 +106,7 @@ class PieceCollector:
     def extend(self, pieces: Pieces) -> None:
         """Append all of `pieces`."""
         for category, labels in pieces.labels.items():
-            self._labels[category].update(labels)
+            self._labels[category].update(dict.fromkeys(labels))
         self._skipped += pieces.skipped
         kind = self._number(pieces.kinds)[pieces.kind]
         self._attributes += pieces.attributes
@@ -156,7 +156,7 @@ class PieceCollector:
             self._pad_masks()
         return Pieces(
             kinds=list(self._kinds),
-            labels={category: sorted(labels) for category, labels in self._labels.items()},
+            labels={category: list(labels) for category, labels in self._labels.items()},
             skipped=self._skipped,
             sources=self._sources,
             origins=self._origins,

@@ -34,7 +34,7 @@ def test_a_rare_count_gets_no_slot_unless_it_was_annotated():
 def test_a_trunk_that_is_sometimes_cut_keeps_one_slot():
     arm = rectangle(35, 0, 45, 30)
     objects = [[BODY - arm * (i < 5), arm, legs(1 + (i < 5))] for i in range(20)]
-    assert learn(objects, ["torso", "arm", "leg"]).capacity == (1, 2, 1)
+    assert learn(objects, ["torso", "arm", "leg"]).capacity == (1, 1, 2)
 
 
 def test_mirror_images_have_as_many_slots():
