@@ -18,17 +18,14 @@ from opal_keras.errors import OpalError
 from opal_keras.joints import find_joints
 from opal_keras.model_file import read_taxonomy
 from opal_keras.norms import Norms
-from opal_keras.painting import MASK_SIZE, MAX_SIZE, count_pieces, paint
+from opal_keras.painting import MAX_SIZE, count_pieces, paint
 from opal_keras.palette import PALETTE
+from opal_keras.part import Box, Part
 from opal_keras.sides import mirror_pairs
-from opal_keras.source_map import Shape, SourceMap
+from opal_keras.source_map import SourceMap
 from opal_keras.staging import staged
 from opal_keras.taxonomy import MAX_SLOTS, Taxonomy, find_name
 
-MAX_COORDINATE = 1000.0
-MIN_SIDE = 1e-5
-
-Box = tuple[float, float, float, float]
 Selector = str | int | Iterable[str | int]
 
 
@@ -36,55 +33,6 @@ def check_size(size: int) -> None:
     """Refuse a picture's side unless it is in range."""
     if not isinstance(size, int | np.integer) or not 16 <= size <= MAX_SIZE:
         raise OpalError(f"The size must be a whole number from 16 to {MAX_SIZE} pixels. Received: {size!r}.")
-
-
-@dataclass(frozen=True, eq=False)
-class Part:
-    """One instance of a part.
-
-    Args:
-        name: The part's name.
-        box: `(x0, y0, x1, y1)` with y pointing down. An unedited object is centred, and spans [-1, 1] on its
-            longer side.
-        mask: `[64, 64]` `uint8` coverage (255 is inside), stretched over the box, or `None` for a box alone.
-        locked: Whether edits leave it as it is.
-    """
-
-    name: str
-    box: Box
-    mask: np.ndarray | None = None
-    locked: bool = False
-
-    def __post_init__(self) -> None:
-        box = tuple(map(float, self.box))
-        in_range = len(box) == 4 and all(abs(value) <= MAX_COORDINATE for value in box)
-        if not (in_range and box[2] - box[0] >= MIN_SIDE and box[3] - box[1] >= MIN_SIDE):
-            raise OpalError(
-                f"The box of {self.name!r} must be (x0, y0, x1, y1) with x0 < x1 and y0 < y1, all within "
-                f"±{MAX_COORDINATE:g}. Received: {box}."
-            )
-        object.__setattr__(self, "box", box)
-        if self.mask is not None:
-            mask = np.array(self.mask, order="C")
-            if mask.shape != (MASK_SIZE, MASK_SIZE) or mask.dtype != np.uint8:
-                raise OpalError(
-                    f"The mask of {self.name!r} must be {MASK_SIZE}x{MASK_SIZE} uint8. "
-                    f"Received: shape {mask.shape}, {mask.dtype}."
-                )
-            mask.flags.writeable = False
-            object.__setattr__(self, "mask", mask)
-
-    def _identity(self) -> tuple[str, Box, bytes | None, bool]:
-        return self.name, self.box, None if self.mask is None else self.mask.tobytes(), self.locked
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Part) and self._identity() == other._identity()
-
-    def __hash__(self) -> int:
-        return hash(self._identity())
-
-    def __repr__(self) -> str:
-        return f"Part({self.name!r}, box=({', '.join(f'{value:.3f}' for value in self.box)}))"
 
 
 @dataclass(frozen=True)
@@ -176,7 +124,7 @@ class Layout:
     def image(self, size: int | None = None) -> Image.Image:
         """The label map in colour. Without a size, after `from_label_map`, it has that map's own mode and palette."""
         if size is None and self.source_map:
-            return self.source_map.paint([Shape(part.name, part.box, part.mask) for part in self.parts])
+            return self.source_map.paint(self.parts)
         return Image.fromarray(PALETTE.take(self.label_map(size), axis=0))
 
     def flaws(self) -> list[str]:
@@ -276,14 +224,12 @@ class Layout:
 
     def to_dict(self) -> dict[str, Any]:
         """The versioned JSON form."""
-        parts = [(part.name, part.box, part.mask, part.locked) for part in self.parts]
-        return layout_format.encode(self.category, self.labels, parts, self.norms, self.source_map)
+        return layout_format.encode(self.category, self.labels, self.parts, self.norms, self.source_map)
 
     @classmethod
     def from_dict(cls, data: Any) -> "Layout":
         """The inverse of `to_dict`."""
-        category, labels, parts, norms, source_map = layout_format.decode(data)
-        return cls(category, tuple(Part(*part) for part in parts), labels, norms, source_map)
+        return cls(*layout_format.decode(data))
 
     @classmethod
     def from_label_map(

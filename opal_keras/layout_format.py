@@ -17,20 +17,19 @@ from zlib_ng import zlib_ng
 from opal_keras.errors import OpalError
 from opal_keras.norms import Norms
 from opal_keras.painting import MASK_SIZE, MAX_SIZE
-from opal_keras.source_map import BACKGROUND, LEGEND_FILES, Shape, SourceMap
+from opal_keras.part import Part
+from opal_keras.source_map import BACKGROUND, LEGEND_FILES, SourceMap
 
 FORMAT, VERSION = "opal-layout", 1
 MAX_BYTES = 4 << 20
 
-PartFields = tuple[str, Any, np.ndarray | None, bool]  # name, box, mask, locked
-
 
 def encode(
-    category: str, labels: Sequence[str], parts: Sequence[PartFields], norms: Norms | None, source: SourceMap | None
+    category: str, labels: Sequence[str], parts: Sequence[Part], norms: Norms | None, source: SourceMap | None
 ) -> dict[str, Any]:
     """Plain data for JSON. A mask is its 64 x 64 bytes, row by row, through zlib and base64."""
     data: dict[str, Any] = {"format": FORMAT, "version": VERSION, "category": category, "labels": list(labels)}
-    data["parts"] = [_encode_part(*part) for part in parts]
+    data["parts"] = list(map(_encode_part, parts))
     if norms:
         data["norms"] = norms.to_dict()
     if source:
@@ -38,8 +37,8 @@ def encode(
     return data
 
 
-def decode(data: Any) -> tuple[str, tuple[str, ...], list[PartFields], Norms | None, SourceMap | None]:
-    """The category, the labels, each part's fields, the norms and the source map."""
+def decode(data: Any) -> tuple[str, tuple[Part, ...], tuple[str, ...], Norms | None, SourceMap | None]:
+    """The fields of a `Layout`."""
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise OpalError(f'A layout is a JSON object with "format": "{FORMAT}".')
     if data.get("version") != VERSION:
@@ -51,7 +50,7 @@ def decode(data: Any) -> tuple[str, tuple[str, ...], list[PartFields], Norms | N
         raise OpalError('A layout\'s "category" must not be empty, and its names must be valid Unicode.')
     norms = None if data.get("norms") is None else Norms.from_dict(data["norms"])
     source = None if data.get("source_map") is None else _decode_source(data["source_map"])
-    return category, tuple(labels), [_decode_part(entry) for entry in parts], norms, source
+    return category, tuple(map(_decode_part, parts)), tuple(labels), norms, source
 
 
 def _field(entry: Any, key: str, kind: type) -> Any:
@@ -60,18 +59,19 @@ def _field(entry: Any, key: str, kind: type) -> Any:
     return entry[key]
 
 
-def _encode_part(name: str, box: Any, mask: np.ndarray | None, locked: bool = False) -> dict[str, Any]:
-    entry: dict[str, Any] = {"name": name, "box": list(box), "mask": None if mask is None else _encode_mask(mask)}
-    return entry | ({"locked": True} if locked else {})
+def _encode_part(part: Part) -> dict[str, Any]:
+    mask = None if part.mask is None else _encode_mask(part.mask)
+    entry: dict[str, Any] = {"name": part.name, "box": list(part.box), "mask": mask}
+    return entry | ({"locked": True} if part.locked else {})
 
 
-def _decode_part(entry: Any) -> PartFields:
+def _decode_part(entry: Any) -> Part:
     name, box = _field(entry, "name", str), _field(entry, "box", list)
     if not all(type(value) in (int, float) and abs(value) < 1e30 for value in box):
         raise OpalError(f"The box of {name!r} must be four finite numbers. Received: {box}.")
     if not isinstance(locked := entry.get("locked", False), bool):
         raise OpalError(f'The "locked" of {name!r} must be true or false. Received: {locked!r:.40}.')
-    return name, box, None if entry.get("mask") is None else _decode_mask(name, entry["mask"]), locked
+    return Part(name, box, None if entry.get("mask") is None else _decode_mask(name, entry["mask"]), locked)
 
 
 def _decode_mask(name: str, text: str) -> np.ndarray:
@@ -92,7 +92,7 @@ def _encode_source(source: SourceMap) -> dict[str, Any]:
         "picture": _encode_picture(source.picture),
         "inks": dict(source.inks),
         "legend": list(source.legend),
-        "shapes": [_encode_part(*shape) for shape in source.shapes],
+        "parts": list(map(_encode_part, source.parts)),
         "instances": _encode_picture(Image.fromarray(source.instances)),
     }
 
@@ -100,12 +100,12 @@ def _encode_source(source: SourceMap) -> dict[str, Any]:
 def _decode_source(entry: Any) -> SourceMap:
     try:
         picture, instances = _decode_picture(entry["picture"]), np.array(_decode_picture(entry["instances"]))
-        shapes = [Shape(name, tuple(box), mask) for name, box, mask, _ in map(_decode_part, entry["shapes"])]
+        parts = list(map(_decode_part, entry["parts"]))
         (file, text), inks, pixel = entry["legend"], entry["inks"], np.asarray(picture.crop((0, 0, 1, 1)))[0, 0]
         is_sound = (
             (instances.shape, instances.dtype) == (picture.size[::-1], np.uint8)
-            and np.unique(instances[instances > 0]).tolist() == list(range(1, len(shapes) + 1))
-            and {shape.mask is None for shape in shapes} == {False}
+            and np.unique(instances[instances > 0]).tolist() == list(range(1, len(parts) + 1))
+            and {part.mask is None for part in parts} == {False}
             and np.array([inks[BACKGROUND], *inks.values()], pixel.dtype).shape[1:] == pixel.shape
             and file in LEGEND_FILES
             and text.encode()
@@ -114,7 +114,7 @@ def _decode_source(entry: Any) -> SourceMap:
         raise OpalError(f'The "source_map" is damaged: {error}.') from error
     if not is_sound:
         raise OpalError('The "source_map" is damaged: its entries do not fit each other.')
-    return SourceMap(picture, inks, (file, text), shapes, instances)
+    return SourceMap(picture, inks, (file, text), parts, instances)
 
 
 def _encode_picture(picture: Image.Image) -> str:

@@ -6,7 +6,6 @@ the one that was read, and only a pixel whose part has changed is written.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -15,6 +14,7 @@ from PIL import Image
 from opal_keras.errors import OpalError
 from opal_keras.painting import place, stack
 from opal_keras.palette import PALETTE
+from opal_keras.part import Part
 from opal_keras.taxonomy import name_key
 
 BACKGROUND = ""  # its key among the inks, which no part can have
@@ -25,14 +25,6 @@ Ink = int | list[int]
 _REACH = np.ones((5, 5), "uint8")  # around a changed pixel of a mask, in that mask's pixels
 
 
-class Shape(NamedTuple):
-    """What painting needs of a part."""
-
-    name: str
-    box: Sequence[float]
-    mask: np.ndarray | None
-
-
 @dataclass(frozen=True, eq=False)
 class SourceMap:
     """A user's label map, with the parts that were read from it.
@@ -41,14 +33,14 @@ class SourceMap:
         picture: The map, in its own mode and with its palette.
         inks: The pixel that stands for each label, by `name_key`, and for `BACKGROUND`.
         legend: The name and the text of the file that names the labels.
-        shapes: The parts as they were read.
-        instances: `[height, width]` `uint8`, in which `shapes[i]` has the value `i + 1`.
+        parts: The parts as they were read.
+        instances: `[height, width]` `uint8`, in which `parts[i]` has the value `i + 1`.
     """
 
     picture: Image.Image
     inks: Mapping[str, Ink]
     legend: tuple[str, str]
-    shapes: Sequence[Shape]
+    parts: Sequence[Part]
     instances: np.ndarray
 
     def ink(self, name: str) -> Ink:
@@ -59,18 +51,20 @@ class SourceMap:
             )
         return self.inks[name_key(name)]
 
-    def paint(self, shapes: Sequence[Shape]) -> Image.Image:
+    def paint(self, parts: Sequence[Part]) -> Image.Image:
         """The map with these parts in place of its own. What lies past its edge is cut off."""
         left, top, width, height = cv2.boundingRect(self.instances)
         centre, zoom = np.tile((left + width / 2, top + height / 2), 2), max(width, height) / 2
-        boxes = np.array([shape.box for shape in shapes]) * zoom + centre
-        placed = [place(self._sharpest(s), box, self.instances.shape) for s, box in zip(shapes, boxes, strict=True)]
+        boxes = np.array([part.box for part in parts]) * zoom + centre
+        placed = [
+            place(self._sharpest(part), box, self.instances.shape) for part, box in zip(parts, boxes, strict=True)
+        ]
         instances, _ = stack(placed, self.instances.shape)
 
-        names = list(dict.fromkeys([BACKGROUND, *(name_key(shape.name) for shape in (*self.shapes, *shapes))]))
+        names = list(dict.fromkeys([BACKGROUND, *(name_key(part.name) for part in (*self.parts, *parts))]))
         before, after = (
-            np.array([0, *(names.index(name_key(shape.name)) for shape in parts)], "uint16")[values]
-            for parts, values in ((self.shapes, self.instances), (shapes, instances))
+            np.array([0, *(names.index(name_key(part.name)) for part in each)], "uint16")[values]
+            for each, values in ((self.parts, self.instances), (parts, instances))
         )
         pixels, changed = np.array(self.picture), before != after
         pixels[changed] = np.array(list(map(self.ink, names)), pixels.dtype)[after[changed]]
@@ -81,20 +75,20 @@ class SourceMap:
             picture.putpalette(palette + PALETTE[len(palette) // 3 : int(pixels.max()) + 1].ravel().tolist())
         return picture
 
-    def _sharpest(self, shape: Shape) -> np.ndarray | None:
+    def _sharpest(self, part: Part) -> np.ndarray | None:
         """A part's mask, with the map's own pixels where it has not changed."""
-        if shape.mask is None:
+        if part.mask is None:
             return None
-        in_place = [i for i, old in enumerate(self.shapes) if (old.name, old.box) == (shape.name, shape.box)]
-        for i in (*in_place, *range(len(self.shapes))):
+        in_place = [i for i, old in enumerate(self.parts) if (old.name, old.box) == (part.name, part.box)]
+        for i in (*in_place, *range(len(self.parts))):
             for columns in (slice(None), slice(None, None, -1)):  # as it was, or mirrored
-                if np.array_equal(self.shapes[i].mask, shape.mask[:, columns]):
+                if np.array_equal(np.asarray(self.parts[i].mask), part.mask[:, columns]):
                     return np.ascontiguousarray(self._pixels_of(i)[:, columns])
         if not in_place:
-            return shape.mask
-        exact, old = self._pixels_of(in_place[0]), np.asarray(self.shapes[in_place[0]].mask)
-        changed = cv2.dilate(((old > 127) != (shape.mask > 127)).view("uint8") * np.uint8(255), _REACH)
-        reached, new = (cv2.resize(mask, exact.shape[::-1]) for mask in (changed, shape.mask))
+            return part.mask
+        exact, old = self._pixels_of(in_place[0]), np.asarray(self.parts[in_place[0]].mask)
+        changed = cv2.dilate(((old > 127) != (part.mask > 127)).view("uint8") * np.uint8(255), _REACH)
+        reached, new = (cv2.resize(mask, exact.shape[::-1]) for mask in (changed, part.mask))
         return np.where(reached > 127, new, exact)
 
     def _pixels_of(self, index: int) -> np.ndarray:

@@ -155,7 +155,7 @@ def test_a_bad_map_is_refused(tmp_path, monkeypatch, arguments, message):
         {"instances": None},
         {"inks": {"": 300}},
         {"inks": {}},
-        {"shapes": []},
+        {"parts": []},
         {"legend": ["../x.txt", "a"]},
     ],
 )

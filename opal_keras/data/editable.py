@@ -20,7 +20,7 @@ from opal_keras.data.readers.label_maps import Legend
 from opal_keras.errors import OpalError
 from opal_keras.layout import Layout, Part
 from opal_keras.painting import MAX_SIZE
-from opal_keras.source_map import BACKGROUND, LEGEND_FILES, Ink, Shape, SourceMap
+from opal_keras.source_map import BACKGROUND, LEGEND_FILES, Ink, SourceMap
 from opal_keras.taxonomy import MAX_SLOTS, Category, Taxonomy, name_key
 
 _OPAQUE = 255
@@ -102,8 +102,7 @@ def _read(file: Path | io.BytesIO, legend: Legend, texts: dict[str, str], name: 
     prepared = prepare(AnnotatedObject("", "", "", whole.category, found))
     assert prepared.masks is not None
     parts = tuple(map(Part, prepared.names, prepared.boxes.tolist(), unpack_masks(prepared.masks)))
-    shapes = [Shape(part.name, part.box, part.mask) for part in parts]
-    source = SourceMap(picture, inks, (list_name, texts[list_name]), shapes, instances)
+    source = SourceMap(picture, inks, (list_name, texts[list_name]), parts, instances)
     labels = tuple(dict.fromkeys(filter(None, codes.values())))
     return Layout(whole.category, parts, labels, category.norms if category else None, source)
 

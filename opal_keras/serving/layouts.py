@@ -4,9 +4,9 @@ import numpy as np
 import tensorflow as tf
 
 from opal_keras.layers.basic import Tensor
-from opal_keras.layout import MAX_COORDINATE, MIN_SIDE
 from opal_keras.models.engine import Tensors
 from opal_keras.painting import MASK_SIZE
+from opal_keras.part import MAX_COORDINATE, MIN_SIDE
 from opal_keras.serving.padding import remove_padding
 from opal_keras.serving.painting import label_maps, to_png
 from opal_keras.serving.requests import Vocabulary, error_if, first_error, first_in_row

@@ -10,8 +10,8 @@ from opal_keras.data.annotations import AnnotatedObject, AnnotatedPart, Skipped,
 from opal_keras.data.part_table import pack_masks
 from opal_keras.data.preparation.contact import Pairs, reach_of, relate
 from opal_keras.data.preparation.instances import separate
-from opal_keras.layout import MIN_SIDE
 from opal_keras.painting import MASK_SIZE
+from opal_keras.part import MIN_SIDE
 
 
 @dataclass(frozen=True, eq=False)
