@@ -18,7 +18,8 @@ from opal_keras.part import Part
 from opal_keras.taxonomy import name_key
 
 BACKGROUND = ""  # its key among the inks, which no part can have
-LEGEND_FILES = ("labels.txt", "class_names.txt", "labelmap.txt")  # of values (ours, labelme's), and of colours
+# Lists of values (ours, and labelme's two), and of colours.
+LEGEND_FILES = ("labels.txt", "class_names.txt", "label_names.txt", "labelmap.txt")
 
 Ink = int | list[int]
 

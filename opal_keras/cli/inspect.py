@@ -27,7 +27,7 @@ _PATH = click.Path(path_type=Path)
 def command(
     data: DataArguments, as_json: bool, out: Path | None, overwrite: bool, model: Path | None, top: int
 ) -> None:
-    """Show the categories and parts in DATA, how many objects have each, and all that was skipped.
+    """Show the categories and parts in DATA, how many objects have each, and all that was skipped or is doubtful.
 
     DATA is any mix of label-map folders, COCO files and PASCAL-Part files, or else one .keras model.
     """

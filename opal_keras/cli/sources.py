@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from opal_keras.data import Dataset
     from opal_keras.taxonomy import Taxonomy
 
+_SHOWN = 5
+
 
 @dataclass(frozen=True)
 class DataArguments:
@@ -23,7 +25,7 @@ class DataArguments:
     cache: bool = True
 
     def load(self, taxonomy: "Taxonomy | None" = None, *, report: bool = True) -> "Dataset":
-        """Read with a progress bar, and with `report` say what was read and skipped. All of it goes to stderr."""
+        """Read with a progress bar, and with `report` say on stderr what was read, skipped and doubtful."""
         from rich.console import Console
         from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
@@ -45,9 +47,11 @@ class DataArguments:
             )
         if report:
             click.echo(f"Read {len(dataset):,} objects.", err=True)
-            if dataset.skipped:
-                count, first = len(dataset.skipped), dataset.skipped[0]
-                click.echo(f"Skipped {count:,}, which `opal inspect` lists. The first is {first}.", err=True)
+            for title, notes in (("Skipped", dataset.skipped), ("Warned of", dataset.warnings)):
+                if notes:
+                    click.echo("\n  ".join([f"{title} {len(notes):,}:", *map(str, notes[:_SHOWN])]), err=True)
+                if len(notes) > _SHOWN:
+                    click.echo(f"  and {len(notes) - _SHOWN:,} more, which `opal inspect` lists.", err=True)
         return dataset
 
 

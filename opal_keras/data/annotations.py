@@ -75,6 +75,7 @@ class AnnotatedObject:
         labels: Every part name that the file lists for the category, used or not.
         inferred: Whether the masks were inferred from an outline and boxes.
         attributes: What else the annotation states, such as `{"pose": "left"}`.
+        aliases: The sources that other formats give the same image.
     """
 
     source: str
@@ -85,6 +86,7 @@ class AnnotatedObject:
     labels: Sequence[str] = ()
     inferred: bool = False
     attributes: Mapping[str, str] = field(default_factory=dict)
+    aliases: Sequence[str] = ()
 
     @property
     def has_masks(self) -> bool:
@@ -108,8 +110,8 @@ class AnnotatedObject:
 
 
 @dataclass(frozen=True)
-class Skipped:
-    """Something that was left out: its file, its place there (empty for the whole file), and why."""
+class Note:
+    """A remark on the data: its file, its place there (empty for the whole file), and the reason."""
 
     file: str
     place: str
@@ -120,7 +122,15 @@ class Skipped:
         return _printable(f"{locate(self.file, self.place)}: {self.reason}")
 
 
-Reading = AnnotatedObject | Skipped
+class Skipped(Note):
+    """Something that was left out."""
+
+
+class Doubt(Note):
+    """Something that was read, but may not mean what it was taken for."""
+
+
+Reading = AnnotatedObject | Note
 Task = Callable[[], list[Reading]]  # reads one file or object; small enough to send to another process
 
 

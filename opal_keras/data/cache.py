@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
-from opal_keras.data.annotations import Skipped
-from opal_keras.data.preparation.pieces import ARRAYS, Pieces
+from opal_keras.data.annotations import Doubt, Skipped
+from opal_keras.data.preparation.pieces import ARRAYS, LISTS, Pieces
 from opal_keras.data.splitting import digest
 from opal_keras.staging import staged, sweep
 
@@ -39,7 +39,7 @@ class CacheEntry:
     def __init__(self, path: Path, files: list[Path]) -> None:
         # The path as typed is part of the key, because the entry quotes it in every origin and skipped file.
         self._file = cache_folder() / f"pieces-{digest(ascii((str(path), os.path.abspath(path))).encode())}.npz"
-        states = ((file.name, file.stat()) for file in files)
+        states = ((str(file), file.stat()) for file in files)
         # Unlike the modification time, the change time cannot be carried over by a copy.
         stamps = [(name, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for name, state in states]
         self._stamp = digest(ascii((_code_stamp(), stamps)).encode())
@@ -54,7 +54,7 @@ class CacheEntry:
             if stored["stamp"] == self._stamp:
                 names = json.loads(stored["names"].tobytes())
                 names["kinds"] = list(map(tuple, names["kinds"]))
-                names["skipped"] = [Skipped(*entry) for entry in names["skipped"]]
+                names["notes"] = [(Doubt if doubt else Skipped)(*entry) for doubt, *entry in names["notes"]]
                 with suppress(OSError):
                     os.utime(self._file)
                 return Pieces(**names, **{name: stored[name] for name in ARRAYS})
@@ -62,8 +62,10 @@ class CacheEntry:
 
     def save(self, pieces: Pieces) -> None:
         """Store the objects if the disk allows."""
-        names = {name: getattr(pieces, name) for name in ("kinds", "labels", "sources", "origins", "attributes")}
-        text = json.dumps({**names, "skipped": list(map(astuple, pieces.skipped))}).encode()
+        names = {name: getattr(pieces, name) for name in ("kinds", "labels", *LISTS)}
+        text = json.dumps(
+            names | {"notes": [(isinstance(note, Doubt), *astuple(note)) for note in pieces.notes]}
+        ).encode()
         with suppress(OSError):
             with staged(self._file) as scratch:
                 columns = {name: getattr(pieces, name) for name in ARRAYS}

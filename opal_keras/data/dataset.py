@@ -1,15 +1,18 @@
 """A collection of prepared objects with their taxonomy."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import itertools
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from opal_keras.data.annotations import Skipped
+from opal_keras.data.annotations import Doubt, Skipped
+from opal_keras.data.copies import link_copies
 from opal_keras.data.merging import choose_categories
 from opal_keras.data.part_table import PartTable, unpack_masks
 from opal_keras.data.preparation.attributes import name_attributes
+from opal_keras.data.preparation.crowds import find_crowds
 from opal_keras.data.preparation.holders import learn_holders
 from opal_keras.data.preparation.learning import count_part_lists, learn_taxonomy, relabel
 from opal_keras.data.preparation.norms import learn_norms
@@ -17,7 +20,7 @@ from opal_keras.data.preparation.pieces import Pieces, collect
 from opal_keras.data.preparation.sizes import learn_sizes
 from opal_keras.data.preparation.slotting import fill_slots
 from opal_keras.data.readers import arrays
-from opal_keras.data.splitting import assign_splits
+from opal_keras.data.splitting import assign_splits, source_id
 from opal_keras.errors import OpalError
 from opal_keras.layout import Layout, Part
 from opal_keras.taxonomy import Taxonomy, Where
@@ -37,14 +40,19 @@ class Dataset:
         table: The objects.
         sources: For each object, a string that identifies its source image wherever the data lies.
         origins: For each object, the file that it was read from and its place there.
+        aliases: For each object, the image name that decides its split (its original's, if it is a copy), and then
+            every source under which it or a copy of it may have been trained on.
         skipped: What was left out while reading, and why.
+        warnings: What was read but is doubtful, and why.
     """
 
     taxonomy: Taxonomy
     table: PartTable
     sources: tuple[str, ...]
     origins: tuple[str, ...]
+    aliases: tuple[tuple[str, ...], ...]
     skipped: tuple[Skipped, ...] = ()
+    warnings: tuple[Doubt, ...] = ()
 
     @classmethod
     def from_masks(
@@ -96,14 +104,17 @@ class Dataset:
         if as_listed and not taxonomy:
             slots = replace(slots, categories=tuple(relabel(each, pieces.labels[each.name]) for each in slots))
         table = fill_slots(pieces, slots, chosen)
-        indices = np.flatnonzero(chosen)
+        indices, aliases = np.flatnonzero(chosen), link_copies(pieces.sources, pieces.aliases, pieces.fingerprints)
+        notes = [n for n in (*pieces.notes, *find_crowds(pieces)) if categories is None or n.category in ("", *names)]
         data = cls(
             taxonomy
             or learn_sizes(learn_holders(count_part_lists(slots, table), table), pieces, indices, table.category),
             table,
             tuple(pieces.sources[i] for i in indices),
             tuple(pieces.origins[i] for i in indices),
-            tuple(entry for entry in pieces.skipped if categories is None or entry.category in ("", *names)),
+            tuple(aliases[i] for i in indices),
+            tuple(note for note in notes if isinstance(note, Skipped)),
+            tuple(dict.fromkeys(note for note in notes if isinstance(note, Doubt))),
         )
         return data if taxonomy else replace(data, taxonomy=learn_norms(data))
 
@@ -151,8 +162,8 @@ class Dataset:
             masks=table.masks[rows],
             touches=table.touches[rows],
         )
-        sources, origins = (tuple(column[i] for i in objects) for column in (self.sources, self.origins))
-        return Dataset(count_part_lists(self.taxonomy, table), table, sources, origins, self.skipped)
+        columns = {name: tuple(getattr(self, name)[i] for i in objects) for name in ("sources", "origins", "aliases")}
+        return replace(self, taxonomy=count_part_lists(self.taxonomy, table), table=table, **columns)
 
     def select(self, categories: str | Iterable[str]) -> "Dataset":
         """The objects of some categories, with a taxonomy of those alone."""
@@ -168,8 +179,18 @@ class Dataset:
 
     def split(self, seed: int = 0) -> tuple["Dataset", "Dataset", "Dataset"]:
         """Train, validation and test, about 75/15/10. An object's side depends on its source image and `seed` alone."""
-        sides = assign_splits(self.sources, seed)
+        sides = self.sides(seed)
         return self.subset(sides == 0), self.subset(sides == 1), self.subset(sides == 2)
+
+    def sides(self, seed: int = 0) -> np.ndarray:
+        """For each object, its place in `split`: 0, 1 or 2."""
+        return assign_splits([aliases[0] for aliases in self.aliases], seed)
+
+    def seen(self, trained_on: Collection[str]) -> np.ndarray:
+        """For each object, whether a model's record has its image, in any format, or a copy of it."""
+        known = (any(source_id(source) in trained_on for source in aliases[1:]) for aliases in self.aliases)
+        images = set(itertools.compress(self.sources, known))
+        return np.array([source in images for source in self.sources], bool)
 
     def conform(self, taxonomy: Taxonomy) -> "Dataset":
         """The same objects, indexed and slotted by another taxonomy, by name. A name that it lacks is an error.
@@ -191,9 +212,11 @@ class Dataset:
         return Pieces(
             kinds=[(category.name, part) for category in self.taxonomy for part in category.parts],
             labels={},
-            skipped=[],
+            notes=[],
             sources=list(self.sources),
             origins=list(self.origins),
+            aliases=[],
+            fingerprints=[],
             attributes=name_attributes(table.attributes, self.taxonomy.attributes),
             has_masks=table.has_masks,
             inferred=table.inferred,

@@ -16,7 +16,7 @@ from opal_keras.data.preparation.instances import nearest_kept, separate
 from opal_keras.data.preparation.objects import prepare
 from opal_keras.data.readers import label_maps
 from opal_keras.data.readers.discovery import home_of
-from opal_keras.data.readers.label_maps import Legend
+from opal_keras.data.readers.legends import COLOUR_LIST, Legend, name_lines, read_legend
 from opal_keras.errors import OpalError
 from opal_keras.layout import Layout, Part
 from opal_keras.painting import MAX_SIZE
@@ -40,7 +40,7 @@ def read_label_map(label_map: Any, labels: Sequence[str] | None, category: str |
     if labels is not None:
         legend, texts = _given_legend(labels)
     elif lists:
-        legend = label_maps.read_legend(lists)
+        legend = read_legend(lists)
         texts = {file.name.lower(): file.read_text("utf-8-sig", "replace") for file in lists}
     else:
         raise OpalError(f"{path}: There is no labels.txt beside it that names its values, one a line.")
@@ -53,7 +53,7 @@ def _given_legend(labels: Sequence[str]) -> tuple[Legend, dict[str, str]]:
         raise OpalError(f"`labels` is a list of names. Received: {labels!r:.80}.")
     lines = list(map(clean_name, labels))
     lines = lines if any(map(is_background, lines)) else ["background", *lines]
-    return Legend("`labels`", label_maps.name_lines(lines), {}, True), {"labels.txt": "\n".join([*lines, ""])}
+    return Legend(Path("`labels`"), name_lines(lines), {}, True), {"labels.txt": "\n".join([*lines, ""])}
 
 
 def _as_png(label_map: Any) -> io.BytesIO:
@@ -91,7 +91,7 @@ def _read(file: Path | io.BytesIO, legend: Legend, texts: dict[str, str], name: 
             inks[name_key(label or BACKGROUND)] = ink
     if picture.mode == "RGBA" and (clear := np.asarray(picture)[pixels < 0]).size:
         inks[BACKGROUND] = clear[0].tolist()
-    list_name = label_maps.COLOUR_LIST if by_colour else next(file for file in LEGEND_FILES if file in texts)
+    list_name = COLOUR_LIST if by_colour else next(file for file in LEGEND_FILES if file in texts)
 
     whole = AnnotatedObject("", "", "", clean_name(name), merged)
     category = _known(taxonomy, whole)

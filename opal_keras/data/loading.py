@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from opal_keras.data.annotations import AnnotatedObject, Skipped
+from opal_keras.data.annotations import AnnotatedObject, Note, Skipped
 from opal_keras.data.cache import CacheEntry
 from opal_keras.data.dataset import Dataset
 from opal_keras.data.merging import Merger, Renaming, choose_categories
@@ -53,9 +53,10 @@ def load_dataset(
     renaming.check_all_used()
     pieces = merger.finish(categories)
     if not pieces.sources:
-        reason = f" {len(pieces.skipped)} skipped; the first is {pieces.skipped[0]}." if pieces.skipped else ""
+        skipped = [note for note in pieces.notes if isinstance(note, Skipped)]
+        reason = f" {len(skipped)} skipped; the first is {skipped[0]}." if skipped else ""
         raise OpalError(f"{', '.join(str(source.path) for source in found)}: No object with parts was found.{reason}")
-    return Dataset.from_pieces(replace(pieces, skipped=passed_over + pieces.skipped), categories, taxonomy)
+    return Dataset.from_pieces(replace(pieces, notes=[*passed_over, *pieces.notes]), categories, taxonomy)
 
 
 def read_objects(
@@ -92,10 +93,10 @@ def _load(source: Source, cache: bool, progress: Progress | None) -> Pieces:
     return pieces
 
 
-def _prepare(source: Source, progress: Progress | None) -> Iterator[PreparedObject | Skipped]:
+def _prepare(source: Source, progress: Progress | None) -> Iterator[PreparedObject | Note]:
     tasks = source.tasks()
     chunks = [tasks[i : i + _CHUNK] for i in range(0, len(tasks), _CHUNK)]
-    results: Iterable[list[PreparedObject | Skipped]] = map(prepare_all, chunks)
+    results: Iterable[list[PreparedObject | Note]] = map(prepare_all, chunks)
     if len(tasks) * source.cost >= PARALLEL_FROM:
         # joblib's processes neither fork a running backend nor run the user's script again.
         import joblib

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from opal_keras.data.annotations import clean_name
-from opal_keras.data.names import category_key
+from opal_keras.data.names import category_key, file_category
 from opal_keras.data.preparation.pieces import PieceCollector, Pieces
 from opal_keras.errors import OpalError, unknown_name
 from opal_keras.taxonomy import name_key
@@ -40,12 +40,15 @@ class Renaming:
     def __call__(self, path: Path, category: str) -> str:
         """The name for a category that was read from `path`."""
         self._seen.add(category)
+        keys = {category_key(category)}
+        if category_key(file_category(path)) in keys:  # a file's whole stem names its category too
+            keys.add(category_key(path.stem))
         everywhere, here = [], []
         for rule in self._rules:
             folder, colon, old = rule.rpartition(":")
-            if category_key(rule) == category_key(category):
+            if category_key(rule) in keys:
                 everywhere.append(rule)
-            elif colon and category_key(old) == category_key(category) and _holds(Path(folder), path):
+            elif colon and category_key(old) in keys and _holds(Path(folder), path):
                 here.append(rule)
         self._used.update(here, everywhere)
         return next((self._rules[rule] for rule in here + everywhere), category)
@@ -80,13 +83,13 @@ class Merger:
             listed, used = set(map(name_key, pieces.labels[old])), set(map(name_key, parts))
             self._claims.setdefault(self._category(path, old), []).append((f"{path}:{old}", listed, used))
         categories = {old: self._category(path, old) for old in pieces.labels}
-        for old in {entry.category for entry in pieces.skipped} - {"", *categories}:
+        for old in {entry.category for entry in pieces.notes} - {"", *categories}:
             categories[old] = self._category(path, old)
         kinds = [(categories[old], part) for old, part in pieces.kinds]
         pieces = replace(
             pieces,
             kinds=[(name, self._parts.setdefault((name, name_key(part)), part)) for name, part in kinds],
-            skipped=[replace(entry, category=categories.get(entry.category, "")) for entry in pieces.skipped],
+            notes=[replace(entry, category=categories.get(entry.category, "")) for entry in pieces.notes],
         )
         if self._first is None and self._collector is None:  # one source needs no copy
             self._first = pieces

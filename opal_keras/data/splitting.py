@@ -23,6 +23,17 @@ def source_of(file_name: str, mark: str = "") -> str:
     return f"{name}/{mark}" if mark and sum(map(str.isdigit, name)) < _UNIQUE_DIGITS else name
 
 
+def name_of(source: str) -> str:
+    """The part of a source that decides its split."""
+    return source.partition("/")[0]
+
+
+def sources_of(file_name: str, foreground: np.ndarray) -> tuple[str, ...]:
+    """What label maps, COCO files and formats without a mark call an image, from one object's pixels in it."""
+    marks = digest(np.packbits(foreground).tobytes()), "{1}x{0}".format(*foreground.shape), ""
+    return tuple(source_of(file_name, mark) for mark in marks)
+
+
 def digest(content: bytes) -> str:
     """Twelve hexadecimal digits, the same on every machine."""
     return hashlib.sha256(content).hexdigest()[:12]
@@ -35,5 +46,5 @@ def source_id(source: str) -> str:
 
 def assign_splits(sources: Sequence[str], seed: int) -> np.ndarray:
     """For each source, 0 (train), 1 (validation) or 2 (test)."""
-    draws = [int(source_id(f"{seed}:{source.partition('/')[0]}"), 16) / 16**12 for source in sources]
+    draws = [int(source_id(f"{seed}:{name_of(source)}"), 16) / 16**12 for source in sources]
     return np.searchsorted(np.cumsum(SHARES[:2]), draws, side="right")

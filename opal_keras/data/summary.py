@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from opal_keras.data.annotations import Skipped
+from opal_keras.data.annotations import Note
 from opal_keras.data.dataset import Dataset
 from opal_keras.taxonomy import Attribute, Category, Taxonomy
 
@@ -12,15 +12,20 @@ from opal_keras.taxonomy import Attribute, Category, Taxonomy
 def summarise(taxonomy: Taxonomy, names: Iterable[str] | None = None) -> dict[str, Any]:
     """Plain data for JSON: each category's objects, and how many of them have each part and attribute."""
     categories = list(taxonomy) if names is None else [taxonomy[name] for name in names]
-    return {"categories": {c.name: _summarise_category(c, taxonomy.attributes) for c in categories}, "skipped": []}
+    return {
+        "categories": {c.name: _summarise_category(c, taxonomy.attributes) for c in categories},
+        "skipped": [],
+        "warnings": [],
+    }
 
 
 def summarise_dataset(dataset: Dataset) -> dict[str, Any]:
-    """The summary of its categories, with how many objects have inferred masks, and what was skipped."""
+    """The summary of its categories, with how many masks were inferred, what was skipped and what is doubtful."""
     summary, table = summarise(dataset.taxonomy), dataset.table
     for index, category in enumerate(summary["categories"].values()):
         category["inferred"] = int(table.inferred[table.category == index].sum())
-    summary["skipped"] = [{"file": e.file, "place": e.place, "reason": e.reason} for e in dataset.skipped]
+    for key, notes in (("skipped", dataset.skipped), ("warnings", dataset.warnings)):
+        summary[key] = [{"file": note.file, "place": note.place, "reason": note.reason} for note in notes]
     return summary
 
 
@@ -67,12 +72,9 @@ def describe(summary: dict[str, Any], width: int = 100) -> str:
         lines.append("")
     objects = sum(category["objects"] for category in summary["categories"].values())
     lines.append(f"{_counted(objects, 'object')} in {_counted(len(summary['categories']), 'category', 'categories')}.")
-    if summary["skipped"]:
-        lines += [
-            "",
-            f"Skipped {len(summary['skipped']):,}:",
-            *(f"  {Skipped(**entry)}" for entry in summary["skipped"]),
-        ]
+    for title, notes in (("Skipped", summary["skipped"]), ("Warned of", summary["warnings"])):
+        if notes:
+            lines += ["", f"{title} {len(notes):,}:", *(f"  {Note(**note)}" for note in notes)]
     if "least_likely" in summary:
         lines += ["", "Least likely within their category (0 is typical, -3 very unusual), with the oddest part:"]
         lines += ["  {score:6.2f}  {origin}: {category}, {part}".format(**entry) for entry in summary["least_likely"]]

@@ -9,8 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-import numpy as np
-
 from opal_keras.data import Dataset, source_id
 from opal_keras.errors import OpalError, unknown_name
 from opal_keras.evaluation.autoencoders import measure_autoencoders
@@ -70,18 +68,14 @@ def held_out(
         raise unknown_name("split", split, SPLITS)
     train, validation, test = data.split(seed=seed)
     seen = set(map(source_id, train.sources)) if trained_on is None else trained_on
-
-    def where(objects: Dataset, known: bool) -> Dataset:
-        return objects.subset(np.flatnonzero([(source_id(source) in seen) == known for source in objects.sources]))
-
     candidates = {"unseen": data, "validation": validation, "test": test}[split]
-    real = where(candidates, known=False)
+    real = candidates.subset(~candidates.seen(seen))
     if not len(real):
         raise OpalError(
             f"No real object is left to compare with: the {split} split has {len(candidates)} objects, and none "
             "that was not trained on."
         )
-    return real, where(data, known=True)
+    return real, data.subset(data.seen(seen))
 
 
 def evaluate(

@@ -9,7 +9,6 @@ import numpy as np
 
 from opal_keras.data import Dataset
 from opal_keras.data.batches import GROUP, Batches
-from opal_keras.data.splitting import assign_splits
 from opal_keras.errors import OpalError
 from opal_keras.models import Settings
 from opal_keras.models.engine import has_accelerator
@@ -28,7 +27,7 @@ def training_splits(data: Dataset, seed: int = 0) -> tuple[Dataset, Dataset]:
 
     A category that has no training object trains on its validation objects.
     """
-    sides, category = assign_splits(data.sources, seed), data.table.category
+    sides, category = data.sides(seed), data.table.category
     trains = (sides == 0) | ((sides == 1) & ~np.isin(category, category[sides == 0]))
     if not trains.any():
         raise OpalError(

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from opal_keras.cli import main
+from opal_keras.cli.sources import DataArguments
 from opal_keras.model_file import FORMAT_VERSION
 from tests import drawn
 
@@ -99,3 +100,12 @@ def test_the_least_likely_objects_are_those_that_score_lowest(maps, tmp_path):
     for (score, origin), line in zip(lowest, result.stdout.splitlines()[-3:], strict=True):
         assert line == f"  {score.value:6.2f}  {origin}: horse, {score.least_likely_part}"
     assert "does not know them: person" in result.stderr and (tmp_path / "sheet.png").exists()
+
+
+def test_warnings_are_listed_and_shown_before_any_command_uses_the_data(tmp_path, capsys):
+    folder = drawn.write_label_maps(tmp_path, 1, categories=("horse",)) / "horse"
+    (folder / "labels.txt").write_text("Horses\n" + (folder / "labels.txt").read_text())
+    (warning,) = json.loads(inspect(folder, "--json").stdout)["warnings"]
+    assert warning["file"] == str(folder / "labels.txt") and "title" in warning["reason"]
+    DataArguments((folder,)).load()
+    assert warning["reason"] in capsys.readouterr().err and warning["reason"] in inspect(folder).stdout

@@ -35,7 +35,7 @@ def learn_norms(data: "Dataset") -> Taxonomy:
     for index, category in enumerate(data.taxonomy):
         objects = np.flatnonzero((data.table.category == index) & (data.table.has_masks == category.has_masks))
         objects = _spread(_prefer(objects, is_whole[objects]), 2 * size)
-        objects = _spread(_prefer(objects, assign_splits([data.sources[i] for i in objects], seed=0) == 0), size)
+        objects = _spread(_prefer(objects, assign_splits([data.aliases[i][0] for i in objects], seed=0) == 0), size)
         categories.append(replace(category, norms=_learn(category, [data[i] for i in objects.tolist()])))
     return replace(data.taxonomy, categories=tuple(categories))
 

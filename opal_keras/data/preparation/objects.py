@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from opal_keras.data.annotations import AnnotatedObject, AnnotatedPart, Skipped, Task, locate
+from opal_keras.data.annotations import AnnotatedObject, AnnotatedPart, Note, Task, locate
+from opal_keras.data.copies import fingerprint
 from opal_keras.data.part_table import pack_masks
 from opal_keras.data.preparation.contact import Pairs, reach_of, relate
 from opal_keras.data.preparation.instances import separate
@@ -33,6 +34,8 @@ class PreparedObject:
         inferred: Whether the masks were inferred from an outline.
         length: Its longer side in its image's pixels; 0 if it has a file to itself, which may have been resized.
         attributes: What else the annotation states.
+        aliases: The sources that other formats give its image.
+        fingerprint: The same for identical objects.
     """
 
     source: str
@@ -49,11 +52,13 @@ class PreparedObject:
     inferred: bool
     length: float
     attributes: Mapping[str, str]
+    aliases: Sequence[str]
+    fingerprint: str
 
 
-def prepare_all(tasks: Sequence[Task]) -> list[PreparedObject | Skipped]:
+def prepare_all(tasks: Sequence[Task]) -> list[PreparedObject | Note]:
     """Read and prepare, holding one task's full-size masks at a time."""
-    return [read if isinstance(read, Skipped) else prepare(read) for task in tasks for read in task()]
+    return [read if isinstance(read, Note) else prepare(read) for task in tasks for read in task()]
 
 
 def prepare(annotated: AnnotatedObject) -> PreparedObject:
@@ -82,6 +87,8 @@ def prepare(annotated: AnnotatedObject) -> PreparedObject:
         inferred=annotated.inferred,
         length=2 / zoom if annotated.place else 0,
         attributes=annotated.attributes,
+        aliases=annotated.aliases,
+        fingerprint=fingerprint(annotated),
     )
 
 

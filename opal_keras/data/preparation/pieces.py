@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from opal_keras.data.annotations import Skipped
+from opal_keras.data.annotations import Note
 from opal_keras.data.part_table import PACKED_BYTES
 from opal_keras.data.preparation.attributes import Stated
 from opal_keras.data.preparation.objects import PreparedObject
@@ -21,10 +22,12 @@ class Pieces:
     Args:
         kinds: The `(category, part)` names that `kind` indexes.
         labels: For each category, every part name that its files list, in their order.
-        skipped: What was left out.
+        notes: What was left out or is doubtful.
         sources: `N` source images.
         origins: `N` files and places.
         attributes: What each of the `N` states, by name.
+        aliases: For each of the `N`, the sources that other formats give its image.
+        fingerprints: `N` strings that identical objects share.
         has_masks: `[N]` booleans.
         inferred: `[N]` booleans: whether the masks were inferred from an outline.
         length: `[N]` longer sides in pixels, 0 where unknown.
@@ -40,10 +43,12 @@ class Pieces:
 
     kinds: list[Kind]
     labels: dict[str, list[str]]
-    skipped: list[Skipped]
+    notes: list[Note]
     sources: list[str]
     origins: list[str]
     attributes: list[Stated]
+    aliases: list[Sequence[str]]
+    fingerprints: list[str]
     has_masks: np.ndarray
     inferred: np.ndarray
     length: np.ndarray
@@ -78,6 +83,7 @@ _COLUMNS = {
     "covers": ("int32", (2,)),
 }
 ARRAYS = (*_COLUMNS, "masks")
+LISTS = ("sources", "origins", "attributes", "aliases", "fingerprints")
 
 
 class PieceCollector:
@@ -87,30 +93,31 @@ class PieceCollector:
         self._buffers: dict[str, bytearray] = defaultdict(bytearray)
         self._kinds: dict[Kind, int] = {}
         self._labels: dict[str, dict[str, None]] = defaultdict(dict)
-        self._skipped: list[Skipped] = []
-        self._sources: list[str] = []
-        self._origins: list[str] = []
-        self._attributes: list[Stated] = []
+        self._notes: list[Note] = []
+        self._lists: dict[str, Any] = {name: [] for name in LISTS}
         self._rows = 0
 
-    def add(self, item: PreparedObject | Skipped) -> None:
+    def add(self, item: PreparedObject | Note) -> None:
         """Append one object."""
-        if isinstance(item, Skipped):
-            self._skipped.append(item)
+        if isinstance(item, Note):
+            self._notes.append(item)
             return
         self._labels[item.category].update(dict.fromkeys([*item.labels, *item.names]))
         kind = self._number((item.category, name) for name in item.names)
-        self._attributes.append(item.attributes)
-        self._append(item, [item.source], [item.origin], [item.masks is not None], [0] * len(kind), kind)
+        self._append(item, [item.masks is not None], [0] * len(kind), kind)
+        values = item.source, item.origin, item.attributes, item.aliases, item.fingerprint
+        for name, value in zip(LISTS, values, strict=True):
+            self._lists[name].append(value)
 
     def extend(self, pieces: Pieces) -> None:
         """Append all of `pieces`."""
         for category, labels in pieces.labels.items():
             self._labels[category].update(dict.fromkeys(labels))
-        self._skipped += pieces.skipped
+        self._notes += pieces.notes
         kind = self._number(pieces.kinds)[pieces.kind]
-        self._attributes += pieces.attributes
-        self._append(pieces, pieces.sources, pieces.origins, pieces.has_masks, pieces.owner, kind)
+        self._append(pieces, pieces.has_masks, pieces.owner, kind)
+        for name in LISTS:
+            self._lists[name] += getattr(pieces, name)
 
     def _number(self, kinds: Iterable[Kind]) -> np.ndarray:
         return np.array([self._kinds.setdefault(kind, len(self._kinds)) for kind in kinds], "int32")
@@ -118,8 +125,6 @@ class PieceCollector:
     def _append(
         self,
         rows: PreparedObject | Pieces,
-        sources: list[str],
-        origins: list[str],
         has_masks: Sequence[bool] | np.ndarray,
         owner: Sequence[int] | np.ndarray,
         kind: np.ndarray,
@@ -128,7 +133,7 @@ class PieceCollector:
             "has_masks": has_masks,
             "inferred": rows.inferred,
             "length": rows.length,
-            "owner": np.add(owner, len(self._sources)),
+            "owner": np.add(owner, len(self._lists["sources"])),
             "kind": kind,
             "merged": rows.merged,
             "boxes": rows.boxes,
@@ -141,8 +146,6 @@ class PieceCollector:
         if rows.masks is not None and rows.masks.size:
             self._pad_masks()
             self._buffers["masks"] += rows.masks.data
-        self._sources += sources
-        self._origins += origins
         self._rows += len(kind)
 
     def _pad_masks(self) -> None:
@@ -154,22 +157,20 @@ class PieceCollector:
         width = PACKED_BYTES if self._buffers["masks"] else 0
         if width:
             self._pad_masks()
+        columns: dict[str, Any] = {
+            name: np.frombuffer(self._buffers[name], dtype).reshape(-1, *shape)
+            for name, (dtype, shape) in _COLUMNS.items()
+        }
         return Pieces(
             kinds=list(self._kinds),
             labels={category: list(labels) for category, labels in self._labels.items()},
-            skipped=self._skipped,
-            sources=self._sources,
-            origins=self._origins,
-            attributes=self._attributes,
+            notes=self._notes,
             masks=np.frombuffer(self._buffers["masks"], "uint8").reshape(self._rows, width),
-            **{
-                name: np.frombuffer(self._buffers[name], dtype).reshape(-1, *shape)
-                for name, (dtype, shape) in _COLUMNS.items()
-            },
+            **(columns | self._lists),
         )
 
 
-def collect(items: Iterable[PreparedObject | Skipped]) -> Pieces:
+def collect(items: Iterable[PreparedObject | Note]) -> Pieces:
     """Gather objects as they come."""
     collector = PieceCollector()
     for item in items:

@@ -16,6 +16,7 @@ from opal_keras.data.annotations import (
     is_background,
     naming,
 )
+from opal_keras.data.names import file_category
 from opal_keras.data.readers.coco_objects import CocoObject, Entry, image_name, place_of, read_object
 from opal_keras.errors import OpalError
 
@@ -73,7 +74,7 @@ class _CocoFile:
         elif self._supercategories_are_objects(names, groups):
             self.kinds = {key: (groups.get(key, ""), _unprefixed(n, groups.get(key, ""))) for key, n in names.items()}
         else:
-            self.kinds = {key: (clean_name(path.stem), name) for key, name in names.items()}
+            self.kinds = {key: (clean_name(file_category(path)), name) for key, name in names.items()}
         self.labels: dict[str, list[str]] = defaultdict(list)
         for category, part in self.kinds.values():
             if part and not is_background(part):

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -51,6 +52,18 @@ def polygon_fault(polygon: Any) -> str | None:
     return None
 
 
+def extent(annotations: Iterable[dict[str, Any]]) -> np.ndarray:
+    """`(x0, y0, x1, y1)` around the origin and all sound polygons and RLE canvases of the annotations."""
+    points = [np.zeros((1, 2))]
+    for segmentation in (annotation["segmentation"] for annotation in annotations if has_outline(annotation)):
+        if not isinstance(segmentation, dict):
+            points += [np.array(p, float).reshape(-1, 2) for p in polygons(segmentation) if not polygon_fault(p)]
+        elif (shape := _numbers(segmentation.get("size"))) is not None and len(shape) == 2:
+            points.append(shape[None, ::-1])
+    corners = np.concatenate(points)
+    return np.append(corners.min(0), corners.max(0))
+
+
 def _numbers(values: Any) -> np.ndarray | None:
     """A flat list of finite numbers, which converters from XML leave quoted; `None` for anything else."""
     with suppress(TypeError, ValueError, OverflowError):
@@ -84,9 +97,13 @@ def _from_polygons(outlines: list[Any], size: Size | None) -> tuple[np.ndarray, 
     right, bottom = map(int, np.minimum(np.ceil(points.max(0)) + 1, size[::-1] if size else np.inf))
     if right <= left or bottom <= top:
         raise OpalError("its polygons lie outside the image")
-    limits.check_image_size(right - left, bottom - top)
-    shifted = [(points - (left, top)).ravel().tolist() for points in corners]
-    return _expand(rle.merge(rle.frPyObjects(shifted, bottom - top, right - left))), left, top
+    limits.check_image_size(right, 1)
+    limits.check_image_size(right - left, bottom)
+    # Shifted polygons would round differently, so the window is cut from the runs.
+    runs = rle.merge(rle.frPyObjects([points.ravel().tolist() for points in corners], bottom, right))
+    lengths = _run_lengths(runs["counts"].decode())
+    assert lengths is not None
+    return _without_empty_columns(lengths.tolist(), bottom, right)
 
 
 def _from_runs(runs: dict[str, Any], size: Size | None) -> tuple[np.ndarray, int, int]:
@@ -102,6 +119,10 @@ def _from_runs(runs: dict[str, Any], size: Size | None) -> tuple[np.ndarray, int
     lengths = numbers.astype("int64").tolist()
     if min(lengths, default=0) < 0 or sum(lengths) != height * width:
         raise OpalError(f"its RLE's runs do not add up to {width} x {height} pixels")
+    return _without_empty_columns(lengths, height, width)
+
+
+def _without_empty_columns(lengths: list[int], height: int, width: int) -> tuple[np.ndarray, int, int]:
     left = min(lengths[0] // height, width - 1)
     lengths[0] -= left * height
     right = min(lengths[-1] // height, width - left - 1) if len(lengths) % 2 else 0

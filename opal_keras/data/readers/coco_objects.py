@@ -1,16 +1,20 @@
 """Decode the annotations of one COCO object, leaving out and naming those that are broken."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from opal_keras.data import limits
-from opal_keras.data.annotations import BODY, AnnotatedObject, AnnotatedPart, Reading, Skipped, remainder
+from opal_keras.data.annotations import BODY, AnnotatedObject, AnnotatedPart, Doubt, Reading, Skipped, remainder
 from opal_keras.data.preparation.attributes import read_attributes
 from opal_keras.data.preparation.outlines import UNCOVERED, infer_masks
 from opal_keras.data.readers import coco_masks
-from opal_keras.data.splitting import source_of
+from opal_keras.data.splitting import source_of, sources_of
 from opal_keras.errors import OpalError
+
+OVERSHOOT = 0.02  # annotators click this far outside the image, as a share of its length
 
 Entry = dict[str, Any]
 
@@ -56,32 +60,60 @@ def read_object(entry: CocoObject | Skipped) -> list[Reading]:
     """The decoded object, after whatever had to be left out of it."""
     if isinstance(entry, Skipped):
         return [entry]
-    skipped: list[Reading] = []
+    notes: list[Reading] = []
     try:
-        size = _image_size(entry.image)
+        stated_size = _image_size(entry.image)
         if entry.whole and entry.whole.get("iscrowd") in (1, "1"):
             raise OpalError("it is a crowd, not one object")
         if len(entry.parts) > limits.MAX_PARTS:
             raise OpalError(f"an object has at most {limits.MAX_PARTS} parts, and it has {len(entry.parts)}")
-        parts = _decode_parts(entry, size, skipped)
+        size = stated_size and _true_size(entry, stated_size, notes)
+        parts = _decode_parts(entry, size, notes)
         if not parts:
             raise OpalError(f"the {entry.category} has no {'usable ' * bool(entry.parts)}parts")
     except OpalError as error:
-        return [*skipped, Skipped(entry.file, entry.place, str(error), entry.category)]
-    source = source_of(image_name(entry.image), "{1}x{0}".format(*size) if size else "")
+        return [*notes, Skipped(entry.file, entry.place, str(error), entry.category)]
+    source = source_of(image_name(entry.image), "{1}x{0}".format(*stated_size) if stated_size else "")
     inferred = parts[0].mask is not None and not entry.has_part_masks
     stated = read_attributes([entry.whole] if entry.whole else [annotation for _, annotation in entry.parts])
     annotated = AnnotatedObject(source, entry.file, entry.place, entry.category, parts, entry.labels, inferred, stated)
-    return [*skipped, annotated]
+    return [*notes, replace(annotated, aliases=_aliases(annotated, image_name(entry.image), size))]
 
 
-def _decode_parts(entry: CocoObject, size: coco_masks.Size | None, skipped: list[Reading]) -> list[AnnotatedPart]:
+def _true_size(entry: CocoObject, size: coco_masks.Size, notes: list[Reading]) -> coco_masks.Size:
+    """The image's size, turned if only that holds the masks. Masks that reach far outside it are doubted."""
+    x0, y0, x1, y1 = coco_masks.extent([entry.whole or {}, *(annotation for _, annotation in entry.parts)])
+
+    def fits(height: int, width: int) -> bool:
+        return max(-x0, -y0, x1 - width, y1 - height) <= OVERSHOOT * max(size) + 1
+
+    if fits(*size):
+        return size
+    turned = fits(*size[::-1])
+    reason = f"its masks reach from ({x0:g}, {y0:g}) to ({x1:g}, {y1:g}), outside its {size[1]} x {size[0]} image; "
+    reason += "width and height are read as swapped by EXIF rotation" if turned else "what lies outside is left out"
+    notes.append(Doubt(entry.file, entry.place, reason, entry.category))
+    return size[::-1] if turned else size
+
+
+def _aliases(annotated: AnnotatedObject, name: str, size: coco_masks.Size | None) -> tuple[str, ...]:
+    marked = annotated.source != source_of(name)
+    if not (size and marked and annotated.has_masks) or size[0] * size[1] > limits.MAX_PIXELS:
+        return (source_of(name),)
+    foreground = np.zeros(size, bool)
+    for part in annotated.parts:
+        x0, y0, x1, y1 = part.box
+        foreground[y0:y1, x0:x1] |= part.within(part.box)
+    return sources_of(name, foreground)
+
+
+def _decode_parts(entry: CocoObject, size: coco_masks.Size | None, notes: list[Reading]) -> list[AnnotatedPart]:
     masked = entry.has_part_masks
     repeats = Counter(name for name, _ in entry.parts)
 
     def skip(name: str, annotation: Entry, reason: object) -> None:
         place = f"image {image_name(entry.image)}, {place_of(annotation)} ({name})"
-        skipped.append(Skipped(entry.file, place, str(reason), entry.category))
+        notes.append(Skipped(entry.file, place, str(reason), entry.category))
 
     def decode(name: str, annotation: Entry) -> AnnotatedPart | None:
         try:

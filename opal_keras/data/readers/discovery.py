@@ -1,6 +1,7 @@
 """Find out what a path holds, and which reader it needs."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +16,7 @@ PathLike = str | os.PathLike[str]
 
 _VOC_MAPS = ("SegmentationClassPNG", "SegmentationClass")  # where labelme and CVAT put the maps
 _OTHER_VIEWS = ("color", "instances", "layers")  # of the same objects, which `opal generate` adds beside the maps
+_PREVIEWS = ("img.png", "label_viz.png")  # which labelme writes beside label.png
 _ARCHIVES = (".tar.gz", ".tgz", ".tar")
 _FORMATS = "a folder of PNG label maps with labels.txt, a COCO .json file, or PASCAL-Part .mat files or their .tar.gz"
 
@@ -58,7 +60,9 @@ def discover(paths: Sequence[PathLike]) -> tuple[list[Source], list[Skipped]]:
 def home_of(label_map: Path) -> Path:
     """The folder that holds a map's list of names, and is called after its category."""
     folder = Path(os.path.abspath(label_map)).parent
-    return folder.parent if folder.name in _VOC_MAPS else folder
+    if label_map.name.lower() in label_maps.NAMELESS and not _lists(_list(folder)[0]):
+        folder = folder.parent
+    return next((above.parent for above in (folder, *folder.parents) if above.name in _VOC_MAPS), folder)
 
 
 def _search(path: Path) -> list[Source | Skipped]:
@@ -101,14 +105,35 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[tuple[Path, list[Path]]]
         return
     visited.add(folder.resolve())
     files, folders = _list(folder)
-    if any(file.name.lower() in LEGEND_FILES for file in files):
-        if voc := next((folder / name for name in _VOC_MAPS if folder / name in folders), None):
-            files, folders = [file for file in files if file.name.lower() in LEGEND_FILES] + _list(voc)[0], []
-        elif any(file.suffix.lower() == ".png" for file in files):
-            folders = [child for child in folders if child.name not in _OTHER_VIEWS]
+    lists = _lists(files)
+    voc = next((folder / name for name in _VOC_MAPS if folder / name in folders), None)
+    if lists and voc:
+        files, folders = lists + [file for _, found in _walk(voc, visited) for file in found], []
+    elif images := _image_folders(folders, lists):
+        files, folders = files + [f for own in images.values() for f in own], [f for f in folders if f not in images]
+    elif lists and any(file.suffix.lower() == ".png" for file in files):
+        folders = [child for child in folders if child.name not in _OTHER_VIEWS]
     yield folder, files
     for child in folders:
         yield from _walk(child, visited)
+
+
+def _image_folders(folders: list[Path], lists: list[Path]) -> dict[Path, list[Path]]:
+    """Those of `folders` that hold one image each, as labelme writes them, with their maps and lists of names."""
+    found = {}
+    for folder in folders:
+        if maps := [folder / name for name in label_maps.NAMELESS if (folder / name).is_file()]:
+            files = _list(folder)[0]
+            others = {file.name for file in files if file.suffix.lower() == ".png"} - {maps[0].name, *_PREVIEWS}
+            if not others and (lists or _lists(files)):
+                found[folder] = maps[:1] + _lists(files)
+    # One such folder with an ordinary list of its own is a category that has one map.
+    alone = len(found) == 1 and any(file.name.lower() == "labels.txt" for own in found.values() for file in own)
+    return {} if alone else found
+
+
+def _lists(files: list[Path]) -> list[Path]:
+    return [file for file in files if file.name.lower() in LEGEND_FILES]
 
 
 def _list(folder: Path) -> tuple[list[Path], list[Path]]:
@@ -118,13 +143,21 @@ def _list(folder: Path) -> tuple[list[Path], list[Path]]:
 
 
 def _map_source(folder: Path, files: list[Path]) -> Source | None:
-    lists = [file for file in files if file.name.lower() in LEGEND_FILES]
-    pictures = [file for file in files if file.suffix.lower() in label_maps.PICTURES]
-    if not (lists and pictures):
+    lists: dict[Path, list[Path]] = defaultdict(list)
+    for file in _lists(files):
+        lists[file.parent].append(file)
+    pictures: dict[Path, list[Path]] = defaultdict(list)  # by the folder whose lists name their values
+    for file in files:
+        home = file.parent if file.parent in lists else folder
+        if file.suffix.lower() in label_maps.PICTURES and home in lists:
+            pictures[home].append(file)
+    if not pictures:
         return None
     with naming(folder):
         category = clean_name(PurePath(os.path.abspath(folder)).name)
-    return Source(folder, lists + pictures, partial(label_maps.tasks, category, lists + pictures), category, cost=2)
+    groups = [(lists[home], own) for home, own in pictures.items()]
+    read = [file for own_lists, own in groups for file in own_lists + own]
+    return Source(folder, read, partial(label_maps.tasks, category, groups), category, cost=2)
 
 
 def _file_source(file: Path) -> Source | None:

@@ -1,8 +1,8 @@
 """Folders of PNG label maps, one object each, beside a list of names."""
 
-import re
 import warnings
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -11,116 +11,89 @@ import numpy as np
 from PIL import Image
 
 from opal_keras.data import limits
-from opal_keras.data.annotations import (
-    AnnotatedObject,
-    AnnotatedPart,
-    Reading,
-    Skipped,
-    Task,
-    clean_name,
-    is_background,
-    naming,
-)
-from opal_keras.data.splitting import digest, source_of
+from opal_keras.data.annotations import AnnotatedObject, AnnotatedPart, Doubt, Reading, Skipped, Task, naming
+from opal_keras.data.readers import map_faults
+from opal_keras.data.readers.legends import COLOUR_LIST, Legend, Names, read_legend
+from opal_keras.data.splitting import sources_of
 from opal_keras.errors import OpalError
-from opal_keras.source_map import LEGEND_FILES
 
-*VALUE_LISTS, COLOUR_LIST = LEGEND_FILES
 FAULTS = (OSError, SyntaxError, ValueError, Image.DecompressionBombError)  # of a damaged picture
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
+NAMELESS = ("label.png", "mask.png")  # tools that give each image a folder call every map so
 
-_IGNORE = "__ignore__"
 _VOID_VALUE, _VOID_COLOUR = 255, 0xE0E0C0  # VOC's outline around objects
 _GREY = 0x010101
-_COLOUR_LINE = re.compile(r"(.+?):\s*(\d{1,3})\s*,\s*(\d{1,3})\s*,\s*(\d{1,3})\s*(:.*)?")
-
-_Names = dict[int, str | None]  # a value or 0xRRGGBB -> its part, or None for no part
 
 
-@dataclass(frozen=True)
-class Legend:
-    """What a folder's lists of names say."""
-
-    file: str
-    values: _Names
-    colours: _Names
-    by_value: bool  # whether an indexed map's values count, rather than its palette
-
-
-def tasks(category: str, files: list[Path]) -> list[Task]:
-    """One task for each picture among `files`, which also hold the folder's lists of names."""
-    legend = read_legend(files)
-    return [partial(_read_map, file, category, legend) for file in files if file.suffix.lower() in PICTURES]
+def tasks(category: str, folders: list[tuple[list[Path], list[Path]]]) -> list[Task]:
+    """One task for each picture of `folders`, which are pairs of lists of names and the pictures that they name."""
+    found: list[Task] = []
+    for lists, pictures in folders:
+        legend, doubts = _settle_void(read_legend(lists), pictures, category)
+        found += [partial(_read_map, file, category, legend, doubts) for file in pictures]
+    return found
 
 
-def read_legend(files: list[Path]) -> Legend:
-    """Read the lists of names among `files`."""
-    lists = {file.name.lower(): file for file in files}
-    colours = _read_colours(lists[COLOUR_LIST]) if COLOUR_LIST in lists else {}
-    for name in VALUE_LISTS:
-        if name in lists:
-            return Legend(lists[name].name, _read_values(lists[name]), colours, True)
-    return Legend(COLOUR_LIST, dict(enumerate(colours.values())), colours, False)
+def _settle_void(legend: Legend, pictures: list[Path], category: str) -> tuple[Legend, list[Doubt]]:
+    """Where no map has the last label but some have 255, and not as a band around the object, 255 may be that label."""
+    last = max(legend.values)
+    if not legend.by_value or _VOID_VALUE in legend.values or not legend.values[last]:
+        return legend, []
+    unused, solid, bands = {value for value, name in legend.values.items() if name}, 0, 0
+    for file in pictures:
+        pixels, names = _decode_file(file, legend)
+        unused -= set(names)
+        if last not in unused:
+            return legend, []
+        if _VOID_VALUE in names:
+            void = pixels == _VOID_VALUE
+            band = map_faults.looks_void(void, _foreground(pixels, names))
+            solid, bands = solid + (not band), bands + band
+    if solid <= bands:
+        return legend, []
+    reason = f"no map has the value {last} of {legend.values[last]!r}, but some have {_VOID_VALUE}, which is read as "
+    if unused == {last}:
+        legend = replace(legend, values=legend.values | {_VOID_VALUE: legend.values[last]})
+    reason += "that part and not as void" if unused == {last} else "void and not as that part"
+    return legend, [Doubt(str(legend.file), "", reason, category)]
 
 
-def _read_lines(file: Path) -> list[str]:
-    limits.check_bytes("A list of labels", file.stat().st_size, limits.MAX_LABEL_FILE_BYTES)
-    return [line.strip() for line in file.read_text("utf-8-sig").split("\n")]
-
-
-def _part_name(label: str) -> str | None:
-    return None if is_background(label) or label == _IGNORE else clean_name(label)
-
-
-def _read_values(file: Path) -> _Names:
-    with naming(file, "UTF-8 text", UnicodeError):
-        return name_lines(_read_lines(file))
-
-
-def name_lines(lines: list[str]) -> _Names:
-    """The part that each value stands for, by the lines of a `labels.txt`."""
-    lines = lines[1:] if lines[0] == _IGNORE else lines
-    if not any(map(is_background, lines)):
-        raise OpalError("No line is called 'background'. Write one name a line: line n, from 0, names value n.")
-    if not lines[0]:
-        raise OpalError("The first line is blank, so value 0 has no name. Line n, from 0, names value n.")
-    return {value: _part_name(line) for value, line in enumerate(lines) if line}
-
-
-def _read_colours(file: Path) -> _Names:
-    colours: _Names = {}
-    with naming(file, "UTF-8 text", UnicodeError):
-        for number, line in enumerate(_read_lines(file), 1):
-            if not line or line.startswith("#"):
-                continue
-            match = _COLOUR_LINE.fullmatch(line)
-            if not match or max(rgb := [int(level) for level in match.group(2, 3, 4)]) > 255:
-                raise OpalError(f"Line {number} must read name:r,g,b:: with levels to 255. Received: {line[:60]!r}.")
-            name = _part_name(match[1].strip())
-            if colours.setdefault(int.from_bytes(bytes(rgb)), name) != name:
-                raise OpalError(f"Line {number} gives {match[1]!r} the colour of an earlier label.")
-        if None not in colours.values() and colours.setdefault(0, None):
-            raise OpalError("No line is called 'background', and black is a part.")
-    return colours
-
-
-def _read_map(file: Path, category: str, legend: Legend) -> list[Reading]:
-    with naming(file, "a PNG", *FAULTS):
-        pixels, names = decode(file, legend)
+def _read_map(file: Path, category: str, legend: Legend, doubts: list[Doubt]) -> list[Reading]:
+    pixels, names = _decode_file(file, legend)
+    with naming(file):
         parts = find_parts(pixels, names)
     if not parts:
         return [Skipped(str(file), "", f"the map is all background or void ({_VOID_VALUE})", category)]
+    sources = _sources(file, category, _foreground(pixels, names))
+    labels = [name for name in (*legend.values.values(), *legend.colours.values()) if name]
+    annotated = AnnotatedObject(sources[0], str(file), "", category, parts, labels, aliases=sources)
+    faults = (Doubt(str(place), "", reason, category) for place, reason in _faults(file, pixels, names, legend))
+    return [*doubts, *faults, annotated]
+
+
+def _sources(file: Path, category: str, foreground: np.ndarray) -> tuple[str, ...]:
+    """The map's source, and then its aliases."""
     image, at, number = file.stem.rpartition("@")
     if at and number.isdecimal():
-        source = source_of(image)
-    else:
-        foreground = np.isin(pixels, [code for code, name in names.items() if name], kind="sort")
-        source = source_of(file.name, digest(np.packbits(foreground).tobytes()))
-    labels = [name for name in (*legend.values.values(), *legend.colours.values()) if name]
-    return [AnnotatedObject(source, str(file), "", category, parts, labels)]
+        return sources_of(image, foreground)[::-1]
+    sources = sources_of(file.name, foreground)
+    if file.name.lower() not in NAMELESS:
+        return sources
+    folder = file.absolute().parent
+    if folder.name == category:  # nothing names the image, so its content does
+        return sources[0].partition("/")[2], sources[0]
+    return *sources_of(folder.name.removesuffix("_json"), foreground), sources[0]
 
 
-def find_parts(pixels: np.ndarray, names: _Names) -> list[AnnotatedPart]:
+def _faults(file: Path, pixels: np.ndarray, names: Names, legend: Legend) -> Iterator[tuple[Path, str]]:
+    if map_faults.is_blurred(pixels):
+        yield file, "it seems resized bilinearly, and its blurred rims are read as other parts; use nearest neighbour"
+    if legend.by_value and names.get(0) and map_faults.frames(pixels == 0):
+        advice = "if that line is a title, it shifts every name by one: begin it with #"
+        yield legend.file, f"value 0 surrounds objects like a background, but its line says {names[0]!r}; {advice}"
+
+
+def find_parts(pixels: np.ndarray, names: Names) -> list[AnnotatedPart]:
     """One merged mask for each part that `decode` found."""
     codes: dict[str, list[int]] = {}
     for code, name in names.items():
@@ -135,7 +108,16 @@ def find_parts(pixels: np.ndarray, names: _Names) -> list[AnnotatedPart]:
     return list(filter(None, parts))
 
 
-def decode(file: Path | BinaryIO, legend: Legend) -> tuple[np.ndarray, _Names]:
+def _foreground(pixels: np.ndarray, names: Names) -> np.ndarray:
+    return np.isin(pixels, [code for code, name in names.items() if name], kind="sort")
+
+
+def _decode_file(file: Path, legend: Legend) -> tuple[np.ndarray, Names]:
+    with naming(file, "a PNG", *FAULTS):
+        return decode(file, legend)
+
+
+def decode(file: Path | BinaryIO, legend: Legend) -> tuple[np.ndarray, Names]:
     """The map's pixels as values or colours, and the name of each that occurs."""
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning), Image.open(file) as image:
         if image.format != "PNG":
@@ -159,20 +141,20 @@ def is_in_colour(image: Image.Image, legend: Legend) -> bool:
     return image.mode == "P" or (bool(greys) and all(grey * _GREY in legend.colours for grey in greys))
 
 
-def _name_values(pixels: np.ndarray, legend: Legend) -> tuple[np.ndarray, _Names]:
+def _name_values(pixels: np.ndarray, legend: Legend) -> tuple[np.ndarray, Names]:
     found = _occurring(pixels)
     unnamed = [value for value in found if value not in legend.values and value != _VOID_VALUE]
     if unnamed:
         raise OpalError(
-            f"The value {unnamed[0]} has no name in {legend.file}, which names 0 to {max(legend.values)}."
+            f"The value {unnamed[0]} has no name in {legend.file.name}, which names 0 to {max(legend.values)}."
             + _photograph_hint(unnamed)
         )
     return pixels, {value: legend.values.get(value) for value in found}
 
 
-def _name_colours(rgba: np.ndarray, legend: Legend) -> tuple[np.ndarray, _Names]:
+def _name_colours(rgba: np.ndarray, legend: Legend) -> tuple[np.ndarray, Names]:
     pixels = np.where(rgba[..., 3] > 0, (rgba.view(">u4")[..., 0] >> 8).astype("int32"), -1)
-    known: _Names = {-1: None, _VOID_COLOUR: None, **legend.colours}  # -1 is transparent
+    known: Names = {-1: None, _VOID_COLOUR: None, **legend.colours}  # -1 is transparent
     found = _occurring(pixels)
     if not legend.colours and all(colour == -1 or colour % _GREY == 0 for colour in found):
         background = next(value for value, name in legend.values.items() if name is None)

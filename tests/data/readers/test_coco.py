@@ -192,3 +192,42 @@ def test_our_export_reads_back_unchanged(tmp_path):
         assert np.array_equal(read.label_map(layout.labels), layout.label_map(128)[y0:y1, x0:x1])
     back = load_dataset(tmp_path / "x.json")
     assert [(x.category, sorted(x.names)) for x in back] == [(x.category, sorted(x.names)) for x in layouts]
+
+
+def test_polygons_are_rasterised_as_pycocotools_does():
+    for corners in np.random.default_rng(0).uniform(-5, 330, (100, 10)).round(1).tolist():
+        found = coco_masks.decode("hood", {"segmentation": [corners]}, (300, 320), merged=False)
+        x0, y0, x1, y1 = found.box
+        mask = np.zeros((300, 320), "uint8")
+        mask[y0:y1, x0:x1] = found.mask
+        assert runs(mask)["counts"] == rle.merge(rle.frPyObjects([corners], 300, 320))["counts"].decode()
+
+
+@pytest.mark.parametrize(
+    ("segmentation", "box", "message"),
+    [
+        ([square(10, 10, 50, 78)], (10, 10, 50, 78), "EXIF"),
+        (runs(rectangle(10, 10, 50, 78, (80, 60))), (10, 10, 50, 78), "EXIF"),
+        ([square(10, 10, 150, 50)], (10, 10, 80, 50), "to (150, 50), outside its 80 x 60 image; what lies outside"),
+        ([square(-1, 10, 81, 50)], (0, 10, 80, 50), None),
+    ],
+)
+def test_masks_far_outside_the_image_are_named(tmp_path, segmentation, box, message):
+    file = write(tmp_path, ["hood"], [part(0, segmentation)])
+    assert next(read_objects(file)).box == box
+    assert [message in str(warning) for warning in load_dataset(file).warnings] == [True] * bool(message)
+
+
+@pytest.mark.parametrize(
+    ("stems", "category"),
+    [
+        (("instances_train", "instances_val"), "instances"),
+        (("car-Train2017", "car-test"), "car"),
+        (("train", "val"), "van"),
+    ],
+)
+def test_the_files_of_one_dataset_are_one_category(tmp_path, stems, category):
+    (folder := tmp_path / "van").mkdir()
+    files = [write(folder, ["hood"], [part(0, [HOOD], image_id=i)], stem) for i, stem in enumerate(stems)]
+    assert load_dataset(folder).taxonomy.names == load_dataset(files[1]).taxonomy.names == (category,)
+    assert load_dataset(files[0], rename={stems[0]: "bus"}).taxonomy.names == ("bus",)

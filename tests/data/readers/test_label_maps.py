@@ -1,6 +1,7 @@
 import struct
 import zlib
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -10,7 +11,7 @@ from opal_keras.data import read_objects
 from opal_keras.rendering import OutputFolder
 from tests import drawn
 
-MAP = drawn.label_map("horse")
+MAP = drawn.label_map("horse", 2)  # with a tail
 NAMES = ["background", *drawn.LABELS["horse"]]
 COLOURS = np.array([(0, 0, 0), (200, 10, 10), (10, 200, 10), (10, 10, 200), (9, 9, 9)], "uint8")
 GREYS = np.array([(level,) * 3 for level in (0, 2, 1, 128, 255)], "uint8")
@@ -42,6 +43,16 @@ FORMS = {
     "transparent background": {"image": np.dstack([np.where(MAP, MAP, 77)] * 3 + [np.uint8(MAP > 0) * 255])},
     "background last": {"image": np.uint8([4, 0, 1, 2, 3])[MAP], "labels": [*NAMES[1:], "Background"]},
     "labelme": {"labels": ["__ignore__", "_background_", *NAMES[1:]]},
+    "comments": {"labels": ["#labels", "", *NAMES[:2], "# the limbs", *NAMES[2:]]},
+    "labelme, commented": {"labels": ["# labels", "__ignore__", *NAMES]},
+    "255 as the last label": {"image": np.uint8([0, 1, 2, 3, 255])[MAP]},
+    "CVAT with subfolders": {
+        "image": COLOURS[MAP],
+        "labels": colour_list(COLOURS),
+        "list_name": "labelmap.txt",
+        "name": "SegmentationClass/farm/may/a.png",
+    },
+    "a folder to an image": {"name": "a_json/label.png"},
     "void": {"image": np.where((MAP == 0) & (np.arange(128) < 60), 255, MAP)},
     "windows": {"labels": "\ufeff" + " \r\n".join(NAMES) + "\r\n\r\n", "name": "é a.PNG", "list_name": "Labels.TXT"},
     "RGB": {"image": COLOURS[MAP], "labels": colour_list(COLOURS), "list_name": "labelmap.txt"},
@@ -126,6 +137,58 @@ def test_clutter_is_ignored_and_what_is_left_out_is_named(tmp_path):
     data = load_dataset(tmp_path)
     assert data.origins == (str(folder / "a.png"),)
     assert [entry.file for entry in data.skipped] == [str(folder / "more"), str(folder / "blank.png")]
+
+
+BLURRED = cv2.resize(np.uint8([0, 1, 3, 3, 3])[MAP], None, fx=1.5, fy=1.5)
+TAILLESS = np.where(MAP == 4, 0, MAP)
+
+
+@pytest.mark.parametrize(
+    ("form", "message"),
+    [
+        ({"image": BLURRED}, "a.png: it seems resized bilinearly"),
+        ({"labels": ["Parts of a horse", *NAMES]}, "labels.txt: value 0 surrounds objects like a background"),
+        ({"image": np.uint8([0, 1, 2, 3, 255])[MAP]}, "value 4 of 'tail', but some have 255, which is read as that"),
+        ({"image": np.uint8([0, 1, 2, 0, 255])[MAP]}, "which is read as void"),
+        ({"image": np.hstack([MAP] * 3)}, "a.png: it seems to show several objects (3 of body, 3 of head"),
+    ],
+)
+def test_what_is_doubtful_is_named_with_its_cause(tmp_path, form, message):
+    folder = write(tmp_path, **form)
+    for data in (load_dataset(folder), load_dataset(folder)[:1]):  # the second comes from the cache
+        (warning,) = data.warnings
+        assert message in str(warning) and not data.skipped
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        {"image": cv2.resize(MAP, None, fx=0.7, fy=0.7, interpolation=cv2.INTER_NEAREST)},
+        {"image": np.where(cv2.dilate(TAILLESS, np.ones((5, 5))) > 0, np.where(TAILLESS, TAILLESS, 255), 0)},
+        {"image": np.where((TAILLESS == 0) & (np.arange(128) < 30), 255, TAILLESS)},
+        FORMS["background last"],
+    ],
+)
+def test_sound_maps_raise_no_doubt(tmp_path, form):
+    data = load_dataset(write(tmp_path, **form))
+    assert not data.warnings and data[0].names.count("tail") == (form["image"].max() == 4)
+
+
+def test_people_who_touch_are_known_by_their_heads(tmp_path):
+    folder = drawn.write_label_maps(tmp_path, 6, categories=("person",)) / "person"
+    one = drawn.label_map("person")
+    Image.fromarray(np.maximum(one, np.roll(one, 36, 1))).save(folder / "pair.png")
+    assert [warning.file for warning in load_dataset(folder).warnings] == [str(folder / "pair.png")]
+
+
+def test_labelme_folders_each_have_their_own_names(tmp_path):
+    for name, order in (("a_json", [0, 1, 2, 3, 4]), ("b_json", [0, 4, 3, 2, 1])):
+        folder = write(tmp_path, np.uint8(order)[MAP], name=f"{name}/label.png")
+        (folder / name / "label_names.txt").write_text("\n".join(NAMES[i] for i in order))
+        Image.fromarray(NOISE).save(folder / name / "img.png")
+    (folder / "labels.txt").unlink()
+    data = load_dataset(folder)
+    assert data.taxonomy.names == ("horse",) and data[0] == data[1] and not data.skipped
 
 
 def test_generated_output_is_training_input(tmp_path):
