@@ -18,7 +18,7 @@ from opal_keras.errors import OpalError
 from opal_keras.joints import find_joints
 from opal_keras.model_file import read_taxonomy
 from opal_keras.norms import Norms
-from opal_keras.painting import MAX_SIZE, count_pieces, paint
+from opal_keras.painting import MAX_SIZE, MIN_SIZE, count_pieces, paint
 from opal_keras.palette import PALETTE
 from opal_keras.part import Box, Part
 from opal_keras.sides import mirror_pairs
@@ -31,8 +31,8 @@ Selector = str | int | Iterable[str | int]
 
 def check_size(size: int) -> None:
     """Refuse a picture's side unless it is in range."""
-    if not isinstance(size, int | np.integer) or not 16 <= size <= MAX_SIZE:
-        raise OpalError(f"The size must be a whole number from 16 to {MAX_SIZE} pixels. Received: {size!r}.")
+    if not isinstance(size, int | np.integer) or not MIN_SIZE <= size <= MAX_SIZE:
+        raise OpalError(f"The size must be a whole number from {MIN_SIZE} to {MAX_SIZE} pixels. Received: {size!r}.")
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 MASK_SIZE = 64
-MAX_SIZE = 8192  # the side of a picture
+MIN_SIZE, MAX_SIZE = 16, 8192  # the side of a picture
 MIN_VISIBLE = 0.25  # a part that shows less than this share of its area is painted on top
 
 _Window = tuple[slice, slice]

@@ -20,3 +20,8 @@ def _colours() -> np.ndarray:
 
 
 PALETTE = _colours()  # [256, 3]; value 0, the background, is white
+
+
+def hex_colour(value: int, colours: np.ndarray = PALETTE) -> str:
+    """The colour of a label value, as CSS writes it."""
+    return f"#{colours[value].tobytes().hex()}"

@@ -52,16 +52,19 @@ class SourceMap:
             )
         return self.inks[name_key(name)]
 
-    def paint(self, parts: Sequence[Part]) -> Image.Image:
-        """The map with these parts in place of its own. What lies past its edge is cut off."""
+    def instance_map(self, parts: Sequence[Part]) -> np.ndarray:
+        """`instances` for these parts in place of its own. What lies past the map's edge is cut off."""
         left, top, width, height = cv2.boundingRect(self.instances)
         centre, zoom = np.tile((left + width / 2, top + height / 2), 2), max(width, height) / 2
         boxes = np.array([part.box for part in parts]) * zoom + centre
         placed = [
             place(self._sharpest(part), box, self.instances.shape) for part, box in zip(parts, boxes, strict=True)
         ]
-        instances, _ = stack(placed, self.instances.shape)
+        return stack(placed, self.instances.shape)[0]
 
+    def paint(self, parts: Sequence[Part]) -> Image.Image:
+        """The map with these parts in place of its own."""
+        instances = self.instance_map(parts)
         names = list(dict.fromkeys([BACKGROUND, *(name_key(part.name) for part in (*self.parts, *parts))]))
         before, after = (
             np.array([0, *(names.index(name_key(part.name)) for part in each)], "uint16")[values]

@@ -12,7 +12,7 @@ import click
 from click.core import ParameterSource
 
 from opal_keras.cli.edits import Edits
-from opal_keras.cli.options import model_option, open_model, output_options, seed_option
+from opal_keras.cli.options import model_option, open_labels, open_model, output_options, seed_option
 from opal_keras.errors import OpalError
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ def command(
     repeated and combined; they apply in the order listed here.
 
     A label map is written with its own name, size, values and palette. With --size or --format, it is written as a
-    saved object is: centred in a square, and with no edit if you name none.
+    saved object is: centred, and with no edit if you name none. --labels changes its values and palette alone.
     """
     from opal_keras.data.annotations import naming
     from opal_keras.data.readers.label_maps import PICTURES
@@ -149,6 +149,7 @@ def command(
                 stem = numbered(file.stem, number) if len(results) > 1 else file.stem
                 yield stem, replace(layout, parts=result.parts, labels=labels)
 
+    options["labels"] = open_labels(options["labels"], model_path, first)
     _write(first, named_results(), gif=other is not None, inputs=(*files, interpolate), **options)
 
 
@@ -168,7 +169,7 @@ def _write(first: "Layout", named: Iterator[tuple[str, "Layout"]], gif: bool, **
     from opal_keras.rendering import OutputFolder
     from opal_keras.rendering.map_folder import MapFolder
 
-    placing = {name: options.pop(name) for name in ("out", "overwrite", "inputs")}
+    placing = {name: options.pop(name) for name in ("out", "labels", "overwrite", "inputs")}
     given = {click.get_current_context().get_parameter_source(name) for name in options} - {ParameterSource.DEFAULT}
     folder: MapFolder | OutputFolder
     if first.source_map and not given:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from opal_keras.cli.options import model_option, open_model, output_options, seed_option
+from opal_keras.cli.options import model_option, open_labels, open_model, output_options, seed_option, with_progress
 
 _QUIET_COUNT = 256  # fewer objects are done before a progress bar could say anything
 
@@ -37,6 +37,7 @@ def command(
     seed: int,
     temperature: float,
     model_path: Path | None,
+    labels: Path | None,
     **output: Any,
 ) -> None:
     """Generate new objects of a CATEGORY.
@@ -50,18 +51,11 @@ def command(
     known = read_taxonomy(model_path)[category]
     part_list = ",".join(parts) if parts else None
     known.request(part_list)
-    folder = OutputFolder(category=known.name, **output)
+    folder = OutputFolder(category=known.name, labels=open_labels(labels, model_path, known), **output)
 
     # Whole calls run side by side, which is a quarter faster than sharing each small operation between threads.
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
     layouts = open_model(model_path).stream(known.name, part_list, count=count, seed=seed, temperature=temperature)
-    if count <= _QUIET_COUNT:
-        folder.write(layouts)
-    else:
-        from rich.console import Console
-        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-
-        columns = "Generating", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(elapsed_when_finished=True)
-        with Progress(*columns, console=Console(stderr=True), refresh_per_second=4) as bar:
-            folder.write(bar.track(layouts, count))
+    with with_progress(layouts, count, quiet=count <= _QUIET_COUNT) as counted:
+        folder.write(counted)
     click.echo(f"Wrote {count:,} object{'s' * (count != 1)} to {folder.folder} and a contact sheet to {folder.sheet}")

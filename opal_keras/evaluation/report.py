@@ -11,9 +11,9 @@ from opal_keras.evaluation.findings import Findings
 from opal_keras.evaluation.objects import Objects
 from opal_keras.evaluation.results import HEADINGS, measures_in
 from opal_keras.layout import Layout
+from opal_keras.palette import hex_colour
 from opal_keras.rendering import preview
 from opal_keras.rendering.rasters import png
-from opal_keras.rendering.svg import hex_colour
 
 SHOWN = 10
 _PICTURE = 160

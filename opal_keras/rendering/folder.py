@@ -1,6 +1,7 @@
 """Stream objects of one category into a folder that is itself valid training input."""
 
 import itertools
+import math
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,14 +11,16 @@ from pathlib import Path
 from PIL import Image
 
 from opal_keras.errors import OpalError
-from opal_keras.layout import Layout, check_size
+from opal_keras.layout import Layout
 from opal_keras.ownership import Inputs
-from opal_keras.rendering.coco import CocoWriter
-from opal_keras.rendering.formats import FORMATS, format_name
-from opal_keras.rendering.names import file_name, labels_text
-from opal_keras.rendering.rasters import indexed_png, layers, png, to_gif
+from opal_keras.rendering.coco import CocoWriter, writing_coco
+from opal_keras.rendering.formats import FORMATS, encode, format_name, label_png
+from opal_keras.rendering.labelling import Labelling, labelling_for
+from opal_keras.rendering.names import file_name
+from opal_keras.rendering.rasters import layers, png, to_gif
 from opal_keras.rendering.run_folder import LABELS, Draft, RunFolder, stamp
 from opal_keras.rendering.sheet import contact_sheet
+from opal_keras.rendering.sizes import Size, read_size
 
 SHEET_OBJECTS = 64
 MAX_GIF_PIXELS = 1 << 29  # Pillow holds every frame in memory
@@ -36,7 +39,8 @@ class OutputFolder:
         out: `DIR`.
         category: The category of the objects to come.
         formats: Names in `FORMATS` to write as well. Each gets a subfolder; `coco` is one file, `coco.json`.
-        size: The side of every picture in pixels.
+        size: The side of every picture in pixels, `(width, height)`, or `"640x360"`.
+        labels: The user's ids and colours, in place of the objects' own.
         overwrite: Whether to replace an earlier run. It goes only once the new one is complete, and any other
             file stays: if the new run needs its name, the run is refused.
         inputs: The files that the objects are made from. A run that would replace one is refused.
@@ -48,14 +52,14 @@ class OutputFolder:
         category: str,
         *,
         formats: str | Iterable[str] = (),
-        size: int = 256,
+        size: Size = 256,
+        labels: Labelling | None = None,
         overwrite: bool = False,
         inputs: Inputs = (),
     ) -> None:
-        check_size(size)
         typed = (formats if isinstance(formats, str) else ",".join(formats)).split(",")
         self.formats = list(dict.fromkeys([*_ALWAYS, *(format_name(name) for name in typed if name.strip())]))
-        self.category, self.size = category, size
+        self.category, self.size, self.labels = category, read_size(size), labels
         self.folder = Path(out).expanduser() / file_name(category)
         self.sheet, self.gif = (self.folder.parent / (self.folder.name + suffix) for suffix in (".png", ".gif"))
         self._coco = self.folder / "coco.json"
@@ -73,19 +77,21 @@ class OutputFolder:
         first = list(itertools.islice(stream, None if gif else SHEET_OBJECTS))
         if not first:
             raise OpalError("There are no objects to write.")
-        if gif and len(first) * self.size**2 > MAX_GIF_PIXELS:
-            raise OpalError(f"A GIF of {len(first)} frames of {self.size} pixels is too large. Lower either.")
-        with self._run.writing(labels_text(first[0].labels)) as draft:
-            draft.write({self.sheet: png(sheet_of(first))})
+        if gif and len(first) * math.prod(self.size) > MAX_GIF_PIXELS:
+            raise OpalError(f"A GIF of {len(first)} frames of this size is too large. Lower either.")
+        labelling = labelling_for(first[0], self.labels)
+        labelling.values(first[0].category, first[0].labels)  # refuses a part without an id before any lands
+        with self._run.writing(labelling.text) as draft:
+            draft.write({self.sheet: png(sheet_of(first, self.labels))})
             if gif:
-                draft.write({self.gif: to_gif(first, self.size)})
+                draft.write({self.gif: to_gif(first, self.size, labels=self.labels)})
             return self._write_objects(draft, itertools.chain(first, stream), first[0].labels)
 
     def _write_objects(self, draft: Draft, stream: Iterator[Layout], labels: tuple[str, ...]) -> int:
         count, coco = 0, None
         with ExitStack() as stack:
             if "coco" in self.formats:
-                coco = CocoWriter(stack.enter_context(draft.place(self._coco).open("w")), self.size)
+                coco = stack.enter_context(writing_coco(stack.enter_context(draft.place(self._coco).open("w"))))
             # One chunk is written while the model makes the next. An interrupt lets that chunk finish.
             writer = stack.enter_context(ThreadPoolExecutor(1))
             pending: Future[None] = writer.submit(lambda: None)
@@ -96,8 +102,6 @@ class OutputFolder:
                 pending = writer.submit(self._write_chunk, draft, count, chunk, coco)
                 count += len(chunk)
             pending.result()
-            if coco:
-                coco.finish()
         return count
 
     def _write_chunk(self, draft: Draft, start: int, chunk: list[Layout], coco: CocoWriter | None) -> None:
@@ -106,20 +110,20 @@ class OutputFolder:
             draft.write(files)
             draft.show([*files, self.folder / LABELS])
             if coco:
-                coco.add(layout)
+                coco.add_layout(layout, self.size)
 
     def _files(self, stem: str, layout: Layout) -> Iterator[tuple[str, bytes]]:
-        description = FORMATS["layout"].encode(layout, self.size)
-        comment = stamp(stem, description, labels_text(layout.labels))
-        yield f"{stem}.png", indexed_png(layout.label_map(self.size), comment)
+        description, labels = encode(layout, "layout"), labelling_for(layout, self.labels)
+        yield f"{stem}.png", label_png(layout, self.size, labels, stamp(stem, description, labels.text))
         yield f"{stem}.json", description
         for name in self.formats:
             if name == "layers":
-                yield from ((f"layers/{stem}/{key}.png", png(x)) for key, x in layers(layout, self.size).items())
+                for key, picture in layers(layout, self.size, labels).items():
+                    yield f"layers/{stem}/{key}.png", png(picture)
             elif name not in (*_ALWAYS, "coco"):
-                yield f"{name}/{stem}{FORMATS[name].suffix}", FORMATS[name].encode(layout, self.size)
+                yield f"{name}/{stem}{FORMATS[name].suffix}", FORMATS[name].encode(layout, self.size, labels)
 
 
-def sheet_of(layouts: list[Layout]) -> Image.Image:
+def sheet_of(layouts: list[Layout], labels: Labelling | None = None) -> Image.Image:
     """The contact sheet of a run's first objects."""
-    return contact_sheet(layouts[:SHEET_OBJECTS], columns=8, size=128 if len(layouts) > 4 else 256)
+    return contact_sheet(layouts[:SHEET_OBJECTS], columns=8, size=128 if len(layouts) > 4 else 256, labels=labels)

@@ -6,9 +6,11 @@ import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from opal_keras.layout import Layout, check_size
+from opal_keras.layout import Layout
 from opal_keras.rendering.coco import to_coco
+from opal_keras.rendering.labelling import Labelling, indexed, labelling_for
 from opal_keras.rendering.rasters import indexed_png, layers, png
+from opal_keras.rendering.sizes import Size, instance_map, read_size
 from opal_keras.rendering.svg import to_svg
 from opal_keras.taxonomy import find_name
 
@@ -19,25 +21,30 @@ class Format:
 
     title: str
     suffix: str
-    encode: Callable[[Layout, int], bytes]
+    encode: Callable[[Layout, Size, Labelling], bytes]
 
 
-def _zipped_layers(layout: Layout, size: int) -> bytes:
+def label_png(layout: Layout, size: Size, labels: Labelling, comment: str = "") -> bytes:
+    """The label map as a file."""
+    return png(indexed(labels.label_map(layout, size), labels.colours), comment)
+
+
+def _zipped_layers(layout: Layout, size: Size, labels: Labelling) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for name, picture in layers(layout, size).items():
+        for name, picture in layers(layout, size, labels).items():
             archive.writestr(f"{name}.png", png(picture))
     return buffer.getvalue()
 
 
 FORMATS = {
-    "color": Format("Colour picture", ".png", lambda layout, size: png(layout.image(size))),
-    "labels": Format("Label map", ".png", lambda layout, size: indexed_png(layout.label_map(size))),
-    "instances": Format("Instance map", ".png", lambda layout, size: indexed_png(layout.instance_map(size))),
+    "color": Format("Colour picture", ".png", lambda x, size, labels: png(labels.coloured(labels.label_map(x, size)))),
+    "labels": Format("Label map", ".png", label_png),
+    "instances": Format("Instance map", ".png", lambda x, size, _: indexed_png(instance_map(x, size))),
     "layers": Format("A layer per part", ".zip", _zipped_layers),
-    "svg": Format("Vector paths", ".svg", lambda layout, size: to_svg(layout, size).encode()),
-    "coco": Format("COCO annotations", ".json", lambda layout, size: to_coco([layout], size).encode()),
-    "layout": Format("Editable layout", ".json", lambda layout, _: json.dumps(layout.to_dict()).encode()),
+    "svg": Format("Vector paths", ".svg", lambda x, size, labels: to_svg(x, size, labels).encode()),
+    "coco": Format("COCO annotations", ".json", lambda x, size, _: to_coco([x], size).encode()),
+    "layout": Format("Editable layout", ".json", lambda x, *_: json.dumps(x.to_dict()).encode()),
 }
 _SPELLINGS = {"colour": "color", "instance": "instances", "label": "labels", "json": "layout"}
 
@@ -48,7 +55,6 @@ def format_name(typed: str) -> str:
     return known[find_name("format", _SPELLINGS.get(name, name), known)]
 
 
-def encode(layout: Layout, format: str, size: int = 256) -> bytes:
+def encode(layout: Layout, format: str, size: Size = 256, labels: Labelling | None = None) -> bytes:
     """One object as the content of one file. `layers` is a zip of PNGs."""
-    check_size(size)
-    return FORMATS[format_name(format)].encode(layout, size)
+    return FORMATS[format_name(format)].encode(layout, read_size(size), labelling_for(layout, labels))

@@ -4,14 +4,17 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from PIL import Image
+
 from opal_keras.errors import OpalError
 from opal_keras.layout import Layout
 from opal_keras.ownership import Inputs
 from opal_keras.rendering.folder import SHEET_OBJECTS, sheet_of
 from opal_keras.rendering.formats import encode
+from opal_keras.rendering.labelling import Labelling, indexed
 from opal_keras.rendering.names import file_name
 from opal_keras.rendering.rasters import png, to_gif
-from opal_keras.rendering.run_folder import RunFolder, stamp
+from opal_keras.rendering.run_folder import LABELS, RunFolder, stamp
 
 
 def numbered(stem: str, number: int) -> str:
@@ -25,7 +28,7 @@ class MapFolder:
 
     Args:
         legend: The `legend` of every object's source map.
-        out, category, overwrite, inputs: As for `OutputFolder`.
+        out, category, labels, overwrite, inputs: As for `OutputFolder`.
     """
 
     def __init__(
@@ -34,17 +37,19 @@ class MapFolder:
         category: str,
         legend: tuple[str, str],
         *,
+        labels: Labelling | None = None,
         overwrite: bool = False,
         inputs: Inputs = (),
     ) -> None:
         self.folder, self._legend = Path(out).expanduser() / file_name(category), legend
         self.sheet, self.gif = (self.folder.parent / (self.folder.name + suffix) for suffix in (".png", ".gif"))
-        self._run = RunFolder(self.folder, ("", ""), (self.sheet, self.gif), overwrite, inputs, legend[0])
+        self._labels, name = labels, LABELS if labels else legend[0]
+        self._run = RunFolder(self.folder, ("", ""), (self.sheet, self.gif), overwrite, inputs, name)
         self._run.destination.check([self.sheet])
 
     def write(self, named: Iterable[tuple[str, Layout]], *, gif: bool = False) -> int:
         """Write each `(file stem, layout)`, all or none, and return how many there were."""
-        labels = self._legend[1].encode()
+        labels = self._labels.text if self._labels else self._legend[1].encode()
         stems: set[str] = set()
         shown: list[Layout] = []
         with self._run.writing(labels) as draft:
@@ -54,10 +59,18 @@ class MapFolder:
                 if not layout.source_map or layout.source_map.legend != self._legend:
                     raise OpalError(f"{stem}.png does not use the {self._legend[0]} of the other maps. Edit it apart.")
                 description = encode(layout, "layout")
-                picture = png(layout.image(), stamp(stem, description, labels))
+                picture = png(self._picture(layout), stamp(stem, description, labels))
                 draft.write({self.folder / f"{stem}.png": picture, self.folder / f"{stem}.json": description})
                 stems.add(stem)
                 if gif or len(shown) < SHEET_OBJECTS:
                     shown.append(layout)
-            draft.write({self.sheet: png(sheet_of(shown))} | ({self.gif: to_gif(shown)} if gif else {}))
+            draft.write({self.sheet: png(sheet_of(shown, self._labels))})
+            if gif:
+                draft.write({self.gif: to_gif(shown, labels=self._labels)})
         return len(stems)
+
+    def _picture(self, layout: Layout) -> Image.Image:
+        if not (self._labels and layout.source_map):
+            return layout.image()
+        instances = layout.source_map.instance_map(layout.parts)
+        return indexed(self._labels.values(layout.category, layout.names).take(instances), self._labels.colours)

@@ -1,7 +1,6 @@
 """Users' category and part names, made fit for a line of text, a file name or an XML id."""
 
 import re
-from collections.abc import Iterable
 
 from opal_keras.layout import Layout
 
@@ -39,8 +38,3 @@ def instance_ids(layout: Layout) -> list[str]:
             identifier += "_"
         ids.append(identifier)
     return ids
-
-
-def labels_text(labels: Iterable[str]) -> bytes:
-    """The content of `labels.txt` for parts whose values count from 1."""
-    return "".join(f"{one_line(name)}\n" for name in ("background", *labels)).encode()

@@ -11,8 +11,10 @@ from opal_keras.errors import OpalError
 from opal_keras.layout import Layout
 from opal_keras.ownership import SOFTWARE
 from opal_keras.palette import PALETTE
+from opal_keras.rendering.labelling import Labelling, indexed, labelling_for
 from opal_keras.rendering.names import instance_ids
 from opal_keras.rendering.sheet import preview
+from opal_keras.rendering.sizes import Size, instance_map, read_size
 
 
 def png(picture: Image.Image, comment: str = "") -> bytes:
@@ -25,30 +27,29 @@ def png(picture: Image.Image, comment: str = "") -> bytes:
     return buffer.getvalue()
 
 
-def indexed_png(values: np.ndarray, comment: str = "") -> bytes:
-    """A `uint8` map as a PNG whose pixels hold the values, and whose palette shows them in colour."""
-    picture = Image.fromarray(values)
-    picture.putpalette(PALETTE.tobytes())
-    return png(picture, comment)
+def indexed_png(values: np.ndarray) -> bytes:
+    """A map as a PNG whose pixels hold the values."""
+    return png(indexed(values, PALETTE))
 
 
-def layers(layout: Layout, size: int = 256) -> dict[str, Image.Image]:
+def layers(layout: Layout, size: Size = 256, labels: Labelling | None = None) -> dict[str, Image.Image]:
     """One RGBA picture of what shows of each instance. Stacked on white, they give `layout.image(size)`.
 
     The keys, such as `02-leg-1`, start with the instance's value in the instance map.
     """
-    instances = layout.instance_map(size)
-    pictures = {}
-    for i, (name, value) in enumerate(zip(instance_ids(layout), layout.values, strict=True), start=1):
-        picture = Image.new("RGB", (size, size), tuple(PALETTE[value].tolist()))
+    instances, labelling, pictures = instance_map(layout, size), labelling_for(layout, labels), {}
+    for i, (name, colour) in enumerate(zip(instance_ids(layout), labelling.part_colours(layout), strict=True), start=1):
+        picture = Image.new("RGB", read_size(size), colour)
         picture.putalpha(Image.fromarray((instances == i).astype("uint8") * 255))
         pictures[f"{i:02d}-{name}"] = picture
     return pictures
 
 
-def to_gif(layouts: Iterable[Layout], size: int = 256, *, milliseconds: int = 90) -> bytes:
+def to_gif(
+    layouts: Iterable[Layout], size: Size = 256, *, milliseconds: int = 90, labels: Labelling | None = None
+) -> bytes:
     """An endless animation that plays the layouts forwards, then backwards, and rests at both ends."""
-    frames = [preview(layout, size).quantize(dither=Image.Dither.NONE) for layout in layouts]
+    frames = [preview(layout, size, labels=labels).quantize(dither=Image.Dither.NONE) for layout in layouts]
     if not frames:
         raise OpalError("An animation needs at least one object.")
     durations = [milliseconds] * len(frames)

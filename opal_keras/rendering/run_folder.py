@@ -11,7 +11,7 @@ from pathlib import Path
 from opal_keras.errors import OpalError
 from opal_keras.layout import Layout
 from opal_keras.ownership import Destination, Inputs, head, is_signed, tidy
-from opal_keras.rendering.names import labels_text
+from opal_keras.rendering.labelling import labelling_for
 from opal_keras.source_map import LEGEND_FILES
 from opal_keras.staging import LOCK, check_free, check_writable, locked, move_files
 
@@ -149,5 +149,6 @@ class RunFolder:
         checksums = self._stamp(stem)
         if checksums == []:
             with suppress(OpalError):
-                return self._labels.read_bytes() == labels_text(Layout.load(self._descriptions / f"{stem}.json").labels)
+                layout = Layout.load(self._descriptions / f"{stem}.json")
+                return self._labels.read_bytes() == labelling_for(layout).text
         return bool(checksums and checksums[2] == zlib.crc32(self._labels.read_bytes()))

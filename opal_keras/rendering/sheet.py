@@ -13,12 +13,14 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from opal_keras.errors import OpalError
 from opal_keras.layout import MAX_SIZE, Layout
-from opal_keras.palette import PALETTE
+from opal_keras.palette import PALETTE, hex_colour
+from opal_keras.rendering.labelling import Labelling, labelling_for
 from opal_keras.rendering.names import one_line
+from opal_keras.rendering.sizes import Size, pixel_boxes, read_size
 
 _INK, _GAP, _LINE, _SWATCH, _NARROWEST = "#23262d", 12, 22, 12, 320
 
-_Entry = tuple[str, int | None]  # a legend's text, and its label value (None for a category's heading)
+_Entry = tuple[str, str | None]  # a legend's text, and its colour (None for a category's heading)
 
 
 @functools.cache
@@ -28,25 +30,30 @@ def font(size: int = 13, bold: bool = False) -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(str(importlib.metadata.distribution("matplotlib").locate_file(file)), size)
 
 
-def preview(layout: Layout, size: int = 256, *, boxes: bool = False) -> Image.Image:
+def preview(layout: Layout, size: Size = 256, *, boxes: bool = False, labels: Labelling | None = None) -> Image.Image:
     """The object in colour with smoothed edges. A part without a mask shows as the outline of its box.
 
     Args:
         layout: The object.
-        size: The side in pixels.
+        size: The side in pixels, or the width and the height.
         boxes: Whether to outline every part's box too.
+        labels: Other colours than the layout's own.
     """
-    pixel_boxes = layout.pixel_boxes(size)
-    zoom = 2 if 2 * size <= MAX_SIZE else 1
+    (width, height), labelling = read_size(size), labelling_for(layout, labels)
+    zoom = 2 if 2 * max(width, height) <= MAX_SIZE else 1
     if all(part.mask is None for part in layout.parts):
-        picture = Image.new("RGB", (size, size), "white")
+        picture = Image.new("RGB", (width, height), hex_colour(labelling.background, labelling.colours))
     else:
-        picture = _without_bare_boxes(layout).image(size * zoom).reduce(zoom)
-    draw = ImageDraw.Draw(picture)
-    for part, value, (x0, y0, x1, y1) in zip(layout.parts, layout.values, pixel_boxes, strict=True):
+        label_map = labelling.label_map(_without_bare_boxes(layout), (width * zoom, height * zoom))
+        picture = labelling.coloured(label_map).reduce(zoom)
+    draw, outlines = (
+        ImageDraw.Draw(picture),
+        zip(labelling.part_colours(layout), pixel_boxes(layout, size), strict=True),
+    )
+    for part, (colour, (x0, y0, x1, y1)) in zip(layout.parts, outlines, strict=True):
         if boxes or part.mask is None:
             corners = (x0, y0, max(x0, x1 - 1), max(y0, y1 - 1))
-            draw.rectangle(corners, outline=tuple(PALETTE[value].tolist()), width=max(1, round(size / 160)))
+            draw.rectangle(corners, outline=colour, width=max(1, round(min(width, height) / 160)))
     return picture
 
 
@@ -59,7 +66,13 @@ def _without_bare_boxes(layout: Layout) -> Layout:
 
 
 def contact_sheet(
-    layouts: Iterable[Layout], *, columns: int = 8, size: int = 128, legend: bool = True, title: str | None = None
+    layouts: Iterable[Layout],
+    *,
+    columns: int = 8,
+    size: int = 128,
+    legend: bool = True,
+    title: str | None = None,
+    labels: Labelling | None = None,
 ) -> Image.Image:
     """Objects of any categories in a grid, row by row.
 
@@ -69,6 +82,7 @@ def contact_sheet(
         size: The side of each object's picture in pixels.
         legend: Whether to name the colours of the parts that appear, under the grid.
         title: A line above the grid.
+        labels: Other names and colours than the layouts' own.
     """
     layouts = list(layouts)
     if not layouts or columns < 1:
@@ -79,11 +93,13 @@ def contact_sheet(
         width = max(width, _NARROWEST, 2 * _GAP + math.ceil(font(15, True).getlength(one_line(title or ""))))
     top = _GAP + (_LINE + 6 if title else 0)
     bottom = top + math.ceil(len(layouts) / columns) * pitch
-    lines = [line for entries in _legends(layouts) for line in _wrap(entries, width - 2 * _GAP)] if legend else []
+    lines = (
+        [line for entries in _legends(layouts, labels) for line in _wrap(entries, width - 2 * _GAP)] if legend else []
+    )
 
     sheet = Image.new("RGB", (width, bottom + len(lines) * _LINE + (_GAP if lines else 0)), "white")
     for i, layout in enumerate(layouts):
-        sheet.paste(preview(layout, size), (_GAP + i % columns * pitch, top + i // columns * pitch))
+        sheet.paste(preview(layout, size, labels=labels), (_GAP + i % columns * pitch, top + i // columns * pitch))
     draw = ImageDraw.Draw(sheet)
     draw.text((_GAP, _GAP), one_line(title or ""), _INK, font(15, True))
     for row, line in enumerate(lines):
@@ -103,19 +119,21 @@ def is_contact_sheet(path: Path) -> bool:
     return False
 
 
-def _legends(layouts: Sequence[Layout]) -> list[list[_Entry]]:
-    shown: dict[tuple[str, tuple[str, ...]], set[int]] = {}
+def _legends(layouts: Sequence[Layout], labels: Labelling | None) -> list[list[_Entry]]:
+    shown: dict[tuple[str, Labelling], set[int]] = {}
     for layout in layouts:
-        shown.setdefault((layout.category, layout.labels), set()).update(layout.values)
+        labelling = labelling_for(layout, labels)
+        values = labelling.values(layout.category, layout.names)[1:].tolist()
+        shown.setdefault((layout.category, labelling), set()).update(values)
     return [
-        [(one_line(category), None), *((one_line(labels[value - 1]), value) for value in sorted(values))]
-        for (category, labels), values in shown.items()
+        [(one_line(category), None), *((one_line(own.names[x]), hex_colour(x, own.colours)) for x in sorted(values))]
+        for (category, own), values in shown.items()
     ]
 
 
 def _advance(entry: _Entry) -> float:
-    text, value = entry
-    return font(bold=value is None).getlength(text) + (0 if value is None else _SWATCH + 5) + 14
+    text, colour = entry
+    return font(bold=colour is None).getlength(text) + (0 if colour is None else _SWATCH + 5) + 14
 
 
 def _wrap(entries: list[_Entry], width: int) -> list[list[_Entry]]:
@@ -129,11 +147,11 @@ def _wrap(entries: list[_Entry], width: int) -> list[list[_Entry]]:
 
 def _draw_legend_line(draw: ImageDraw.ImageDraw, line: list[_Entry], y: int) -> None:
     x: float = _GAP
-    for text, value in line:
-        if value is None:
+    for text, colour in line:
+        if colour is None:
             draw.text((x, y), text, _INK, font(bold=True), anchor="lm")
         else:
             swatch = (x, y - _SWATCH // 2, x + _SWATCH, y + _SWATCH // 2)
-            draw.rounded_rectangle(swatch, 3, tuple(PALETTE[value].tolist()))
+            draw.rounded_rectangle(swatch, 3, colour)
             draw.text((x + _SWATCH + 5, y), text, _INK, font(), anchor="lm")
-        x += _advance((text, value))
+        x += _advance((text, colour))

@@ -7,18 +7,14 @@ import numpy as np
 
 from opal_keras.layout import Layout
 from opal_keras.ownership import SOFTWARE
-from opal_keras.palette import PALETTE
+from opal_keras.rendering.labelling import Labelling, labelling_for
 from opal_keras.rendering.names import instance_ids, one_line
+from opal_keras.rendering.sizes import Size, read_size, view_box
 
 GRID = 512  # outlines are traced on a map of this size, and keep its coordinates
 
 _BLUR = cv2.getGaussianKernel(9, 1.8).ravel()
 _TOLERANCE, _CORNER = 0.3, 10.0  # in pixels of the grid: how far a path may stray, and the longest rounding of a corner
-
-
-def hex_colour(value: int) -> str:
-    """The colour of a label value, as CSS writes it."""
-    return f"#{PALETTE[value].tobytes().hex()}"
 
 
 def outlines(layout: Layout) -> list[str]:
@@ -54,16 +50,17 @@ def _smooth_path(points: np.ndarray) -> str:
     return f"M{curves[-1][4]:.1f} {curves[-1][5]:.1f}{''.join(steps)}Z"
 
 
-def to_svg(layout: Layout, size: int = 256) -> str:
+def to_svg(layout: Layout, size: Size = 256, labels: Labelling | None = None) -> str:
     """An SVG with one path per instance. Its `id` is like `leg-2`; `data-part` and its title hold the part's name."""
+    (width, height), colours = read_size(size), labelling_for(layout, labels).part_colours(layout)
     root = ElementTree.Element(
         "svg",
         {
             "xmlns": "http://www.w3.org/2000/svg",
             "data-generator": SOFTWARE,
-            "width": str(size),
-            "height": str(size),
-            "viewBox": f"0 0 {GRID} {GRID}",
+            "width": str(width),
+            "height": str(height),
+            "viewBox": " ".join(f"{number:g}" for number in view_box(layout, size, GRID)),
             "fill-rule": "evenodd",
             "stroke-width": "1.6",
             "stroke-linejoin": "round",
@@ -71,13 +68,11 @@ def to_svg(layout: Layout, size: int = 256) -> str:
         },
     )
     ElementTree.SubElement(root, "title").text = one_line(layout.category)
-    for part, value, name, path in zip(
-        layout.parts, layout.values, instance_ids(layout), outlines(layout), strict=True
-    ):
-        attributes = {"id": name, "data-part": one_line(part.name), "fill": hex_colour(value)}
+    for part, colour, name, path in zip(layout.parts, colours, instance_ids(layout), outlines(layout), strict=True):
+        attributes = {"id": name, "data-part": one_line(part.name), "fill": colour}
         if part.mask is None:
             attributes |= {"fill-opacity": "0.15"}
-        element = ElementTree.SubElement(root, "path", attributes, stroke=hex_colour(value), d=path)
+        element = ElementTree.SubElement(root, "path", attributes, stroke=colour, d=path)
         ElementTree.SubElement(element, "title").text = one_line(part.name)
     ElementTree.indent(root)
     return ElementTree.tostring(root, "unicode") + "\n"

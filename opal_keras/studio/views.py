@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 from opal_keras.layout import Layout
 from opal_keras.layout_format import MAX_BYTES
+from opal_keras.palette import hex_colour
 from opal_keras.rendering import FORMATS
 from opal_keras.rendering.names import instance_names
-from opal_keras.rendering.svg import GRID, hex_colour, outlines
+from opal_keras.rendering.svg import GRID, outlines
 from opal_keras.taxonomy import Category, Taxonomy, value_text
 
 if TYPE_CHECKING:

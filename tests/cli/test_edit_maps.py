@@ -37,6 +37,16 @@ def test_a_map_is_edited_where_it_lies(kind, legend):
     assert np.array_equal(Image.open("again/horse/a.png"), written)
 
 
+def test_the_users_labels_change_a_maps_values_and_not_its_place():
+    path = write(Path("horse"), "RGB")
+    Path("mine.json").write_text('{"head": 400, "*": 2}')
+    edit(f"{path} --labels mine.json --out out")
+    own, written = np.array(Image.open(path)), np.array(Image.open("out/horse/a.png"))
+    pairs = set(zip(map(tuple, own.reshape(-1, 3)), written.ravel(), strict=True))
+    assert len(pairs) == len(dict(pairs)) and set(dict(pairs).values()) == {0, 2, 400}
+    assert Path("out/horse/labels.txt").read_text().splitlines()[400] == "head"
+
+
 def test_a_size_asks_for_a_centred_square():
     edit(f"{write(Path('masks'), 'grey')} --category horse --size 64 --out out")
     assert Image.open("out/horse/0000.png").size == (64, 64)

@@ -58,3 +58,14 @@ def test_a_typo_costs_one_line_and_no_backend(tmp_path):
     imports = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()[:-1]}
     assert "numpy" in imports and "keras" not in imports and "Traceback" not in result.stderr
     assert result.returncode == 1 and result.stderr.splitlines()[-1].startswith("Error: Unknown category 'hrose'")
+
+
+def test_it_takes_a_width_and_a_height_and_the_users_labels(tmp_path):
+    command = "generate", "horse", "--size", "96x48", "--labels", tmp_path / "mine.json", "--out", tmp_path / "out"
+    for text, words in (('{"wing": 1}', "Unknown part or category 'wing'"), ('{"torso": 1}', "no id to these horse")):
+        (tmp_path / "mine.json").write_text(text)
+        assert words in (refused := opal(*command)).stderr and not refused.loaded
+    (tmp_path / "mine.json").write_text('{"horse": 300, "person": 1}')
+    assert opal(*command).exit_code == 0
+    written = np.array(Image.open(tmp_path / "out/horse/0000.png"))
+    assert written.shape == (48, 96) and set(np.unique(written)) == {0, 300}
