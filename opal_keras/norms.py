@@ -28,7 +28,8 @@ class PartNorms(NamedTuple):
     reach: float = 1.0
 
 
-_KINDS = ((str,), (int,), (bool,), (int, float), (str, type(None)), (int, float))  # in JSON: a name, then its limits
+_NUMBER = (int, float)
+_KINDS = ((str,), _NUMBER, (bool,), _NUMBER, (str, type(None)), _NUMBER)  # in JSON: a name, then its limits
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Norms:
     @classmethod
     def from_dict(cls, data: Any) -> "Norms":
         """The inverse of `to_dict`."""
-        is_record = isinstance(data, dict) and _is_a(data.get("solid"), (int,)) and isinstance(data.get("parts"), list)
+        is_record = isinstance(data, dict) and _is_a(data.get("solid"), _NUMBER) and isinstance(data.get("parts"), list)
         if not (is_record and all(map(_are_limits, data["parts"]))):
             raise OpalError(f'The "norms" are damaged. Received: {data!r:.80}.')
         return cls(data["solid"], tuple((name, PartNorms(*limits)) for name, *limits in data["parts"]))
@@ -74,4 +75,4 @@ def _are_limits(values: Any) -> bool:
 
 
 def _is_a(value: Any, kinds: tuple[type, ...]) -> bool:
-    return type(value) in kinds and (type(value) not in (int, float) or 0 <= value <= 1e6)
+    return type(value) in kinds and (type(value) not in _NUMBER or 0 <= value <= 1e6)

@@ -101,6 +101,7 @@ def test_norms_last_through_edits_and_json():
     cow = data().split()[0][0]
     again = Layout.from_json(json.dumps(cow.mirror().scale("head", 2).lock("eye").to_dict()))
     assert again.norms == data().taxonomy["cow"].norms and again.norms.of("eye").holder == "head"
+    assert Layout.from_dict(json.loads(json.dumps(cow.to_dict()), parse_int=float)).norms == cow.norms
     assert cow == replace(cow, norms=None)
     assert Taxonomy.from_dict(json.loads(json.dumps(data().taxonomy.to_dict()))) == data().taxonomy
 

@@ -14,9 +14,10 @@ from pydantic import Base64Bytes, BaseModel, Field
 from opal_keras.errors import OpalError
 from opal_keras.layout import Layout
 from opal_keras.rendering import encode
+from opal_keras.rendering.rasters import png
 from opal_keras.studio.edits import EDITS, Edit, Seed, similar
 from opal_keras.studio.guard import Guard
-from opal_keras.studio.opening import open_layout
+from opal_keras.studio.opening import open_label_map, open_layout
 from opal_keras.studio.refusal import report
 from opal_keras.studio.shelf import Shelf
 from opal_keras.studio.views import GALLERY, model_view, object_view
@@ -59,6 +60,11 @@ class _Keep(_Object):
 
 class _Open(BaseModel):
     content: Base64Bytes
+
+
+class _OpenMap(_Open):
+    lists: dict[str, Base64Bytes] = {}
+    category: str
 
 
 def create_app(model: "OpalNet", shelf: Path | None = None) -> FastAPI:
@@ -116,13 +122,20 @@ def _file_routes(model: "OpalNet") -> APIRouter:
     def open_file(request: _Open) -> Response:
         return JSONResponse(object_view(open_layout(request.content, model.taxonomy)))
 
+    @routes.post("/open-map")
+    def open_map(request: _OpenMap) -> Response:
+        layout = open_label_map(request.content, request.lists, request.category, model.taxonomy)
+        return JSONResponse(object_view(layout))
+
     @routes.post("/view")
     def view(request: _Object) -> Response:
         return JSONResponse(object_view(Layout.from_dict(request.layout)))
 
     @routes.post("/download")
     def download(request: _Download) -> Response:
-        content = encode(Layout.from_dict(request.layout), request.format, request.size)
+        layout = Layout.from_dict(request.layout)
+        in_place = layout.source_map and request.format == "labels"
+        content = png(layout.image()) if in_place else encode(layout, request.format, request.size)
         return Response(content, media_type="application/octet-stream")
 
     return routes

@@ -13,9 +13,16 @@ async function base64(file) {
   return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
 }
 
-function open([file]) {
+/** Open a saved layout, or a label map with the lists of names among `files`. */
+function open(files) {
+  const [map, { category }] = [files.find(({ name }) => /\.png$/i.test(name)), state.request];
+  const file = map ?? files[0];
   if (!file) return;
-  const run = async (ask) => openObject(await ask("open", { content: await base64(file) }));
+  const run = async (ask) => {
+    const [content, lists] = [await base64(file), {}];
+    for (const list of files.filter(({ name }) => /\.txt$/i.test(name))) lists[list.name] = await base64(list);
+    openObject(await (map ? ask("open-map", { content, lists, category }) : ask("open", { content })));
+  };
   enqueue({ label: `open ${file.name}`, run });
 }
 
