@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -61,24 +62,32 @@ class Destination:
         self.folder, self.overwrite, self._is_ours = folder, overwrite, is_ours
         paths = (os.path.expanduser(path) for path in inputs if path)
         self._inputs = {_identity(path) for path in paths if os.path.exists(path)}
+        self._proven: dict[Path, tuple[int, ...]] = {}
         check_writable(folder)
         tidy(folder)
 
     def owns(self, path: Path) -> bool:
         """Whether an earlier run wrote this file."""
-        return path.is_file() and not path.is_symlink() and self._is_ours(path)
+        try:
+            state = path.lstat()
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        version = state.st_ino, state.st_size, state.st_ctime_ns
+        if self._proven.get(path) != version and stat.S_ISREG(state.st_mode) and self._is_ours(path):
+            self._proven[path] = version  # a run asks several times, and the proof reads files
+        return self._proven.get(path) == version
 
-    def check(self, paths: Iterable[Path], overwrite: bool = False) -> None:
-        """Refuse unless each path is free, or may be deleted. `overwrite` is for a run's own unfinished files."""
+    def check(self, paths: Iterable[Path]) -> None:
+        """Refuse unless each path is free, or may be deleted."""
         for path in filter(os.path.lexists, paths):
             if not self.owns(path):
                 raise OpalError(
                     f"{path} already exists, and no earlier run wrote it as it is, so not even --overwrite replaces "
                     "it. Choose another --out, or move it."
                 )
-            if _identity(path) in self._inputs:
+            if self._inputs and _identity(path) in self._inputs:
                 raise OpalError(f"{path} is an input of this run, which would replace it. Choose another --out.")
-            if not (self.overwrite or overwrite):
+            if not self.overwrite:
                 raise OpalError(f"{path} already exists. Pass --overwrite to replace it, or choose another --out.")
 
     @contextmanager

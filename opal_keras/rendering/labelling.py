@@ -178,12 +178,12 @@ def _read_entry(name: Any, entry: Any) -> tuple[int, _Colour | None, list[str]]:
     colour = fields.pop("color" if "color" in fields else "colour", None)
     if fields:
         raise unknown_name(f"field of {name!r}:", next(iter(fields)), ("id", "color", "parts"))
-    if type(value) is not int or not 0 <= value <= MAX_ID:
+    if not _is_whole(value, MAX_ID):
         raise OpalError(f"The id of {name!r} must be a whole number from 0 to {MAX_ID}. Received: {value!r:.40}.")
     parts = [parts] if isinstance(parts, str) else parts
     if not isinstance(parts, list | tuple) or not all(isinstance(part, str) for part in parts):
         raise OpalError(f"The parts of {name!r} must be a list of names. Received: {parts!r:.60}.")
-    return value, None if colour is None else _read_colour(name, colour), list(parts)
+    return int(value), None if colour is None else _read_colour(name, colour), list(parts)
 
 
 def _read_colour(name: str, colour: Any) -> _Colour:
@@ -191,9 +191,18 @@ def _read_colour(name: str, colour: Any) -> _Colour:
         levels = ImageColor.getrgb(colour) if isinstance(colour, str) else tuple(colour)
     except (TypeError, ValueError):
         levels = ()
-    if len(levels) != 3 or not all(type(level) is int and 0 <= level <= 255 for level in levels):
+    if len(levels) != 3 or not all(_is_whole(level, 255) for level in levels) or _are_shares(levels):
         raise OpalError(f'The colour of {name!r} must be like "#ff8000" or [255, 128, 0]. Received: {colour!r:.40}.')
-    return tuple(levels)
+    return tuple(map(int, levels))
+
+
+def _is_whole(value: Any, most: int) -> bool:
+    return (type(value) in (int, float) or isinstance(value, np.integer)) and 0 <= value <= most and value % 1 == 0
+
+
+def _are_shares(levels: Sequence[float]) -> bool:
+    """Whether a colour may be meant from 0 to 1, as in `[1.0, 0, 0]`."""
+    return max(levels) == 1 and any(isinstance(level, float) for level in levels)
 
 
 def _unknown(selector: str, known: Vocabulary, choices: Iterable[str]) -> OpalError:

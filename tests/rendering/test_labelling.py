@@ -13,7 +13,7 @@ KNOWN = {"horse": ("body", "head", "leg", "tail"), "person": ("head", "left arm"
 MINE = {
     "background": {"id": 3, "color": "black", "parts": []},
     "animal": {"id": 12, "color": "#ff0000", "parts": ["Horse"]},
-    "limb": {"id": 0, "colour": [0, 0, 255], "parts": ["leg", "left_arm"]},
+    "limb": {"id": 0.0, "colour": [0, 0, 255.0], "parts": ["leg", "left_arm"]},
     "face": {"id": 7, "parts": "person:head"},
     "sky": {"id": 1, "parts": []},
     "*": 9,

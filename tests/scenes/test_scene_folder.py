@@ -46,7 +46,7 @@ def test_coco_has_visible_and_whole_masks(album, tmp_path):
                 assert set(lone.part_map()[whole]) == {entry["category_id"]}
                 painted[visible] = entry["category_id"]
         assert np.array_equal(painted, Image.open(tmp_path / image["file_name"]))
-    data = load_dataset(tmp_path / "coco.json")
+    data = load_dataset(tmp_path)
     assert len(flags) == 4 and len(data) == 24 and not data.skipped and data.taxonomy.names == ("horse", "person")
 
 

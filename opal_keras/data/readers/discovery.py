@@ -109,6 +109,8 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[tuple[Path, list[Path]]]
     voc = next((folder / name for name in _VOC_MAPS if folder / name in folders), None)
     if lists and voc:
         files, folders = lists + [file for _, found in _walk(voc, visited) for file in found], []
+    elif lists and folder / "coco.json" in files and folder / "scenes" in folders:  # as `opal scenes` writes them
+        files, folders = [folder / "coco.json"], []
     elif images := _image_folders(folders, lists):
         files, folders = files + [f for own in images.values() for f in own], [f for f in folders if f not in images]
     elif lists and any(file.suffix.lower() == ".png" for file in files):
