@@ -36,10 +36,10 @@ def frames(layouts: Iterable[Layout], labels: Sequence[str]) -> np.ndarray:
     return np.array(maps, "uint8").reshape(-1, FRAME, FRAME)
 
 
-def in_one_piece(maps: np.ndarray) -> np.ndarray:
-    """`[n]`: whether each map's largest 8-connected piece holds 99% of its pixels."""
+def in_one_piece(maps: np.ndarray, share: float = WHOLE) -> np.ndarray:
+    """`[n]`: whether each map's largest 8-connected piece holds that share of its pixels."""
     areas = (cv2.connectedComponentsWithStats(frame, connectivity=8)[2][1:, cv2.CC_STAT_AREA] for frame in maps)
-    return np.array([pieces.max() >= WHOLE * pieces.sum() for pieces in areas], bool)
+    return np.array([pieces.max() >= share * pieces.sum() for pieces in areas], bool)
 
 
 def distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -30,6 +30,7 @@ class Reference:
         real: The objects to compare with. Of a category with more than 5,000, a random 5,000.
         training: The generator's training objects. Novelty and recognition need them.
         seed: Chooses the folds, and the objects where one side has more than the other.
+        outlines: Compare maps by their silhouettes alone, with one detector for all categories.
 
     Example:
         >>> reference = Reference(validation, train)
@@ -37,16 +38,17 @@ class Reference:
         >>> print(reference.compare(samples))
     """
 
-    def __init__(self, real: Dataset, training: Dataset | None = None, seed: int = 0) -> None:
-        self.taxonomy, self.seed = real.taxonomy, seed
+    def __init__(self, real: Dataset, training: Dataset | None = None, seed: int = 0, outlines: bool = False) -> None:
+        self.taxonomy, self.seed, self.outlines = real.taxonomy, seed, outlines
         self.real: dict[str, Objects] = {}
         self.training: dict[str, Objects] = {}
         for category in real.taxonomy:
             if own := self._shuffled(real, category.name):
                 own = own.subset(np.arange(min(len(own), MAX_OBJECTS)))
-                self.real[category.name] = Objects(list(own), category.parts, own.sources)
+                labels = () if outlines else category.parts  # parts that are not named share one value
+                self.real[category.name] = Objects(list(own), labels, own.sources)
                 if training is not None and (known := self._shuffled(training, category.name)):
-                    self.training[category.name] = Objects(known, category.parts, known.sources)
+                    self.training[category.name] = Objects(known, labels, known.sources)
         if not self.real:
             raise OpalError("There are no real objects to compare with.")
 
@@ -132,7 +134,7 @@ class Reference:
             if name in lineups:
                 values[name]["faithful"] = np.array(faithful[: counts[name]])
 
-        small = [name for name in pairs if len(self.real[name]) < POOL_BELOW]
+        small = [name for name in pairs if self.outlines or len(self.real[name]) < POOL_BELOW]
         members = {name: [name] for name in pairs}
         if len(small) > 1:
             members[POOLED] = small

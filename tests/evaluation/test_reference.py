@@ -191,3 +191,13 @@ def test_bad_sets_miss_the_targets_on_the_pooled_test_drawings(real_data):
     for bad in (reference.against_means(), *map(reference.compare, (repeated, blurred, shuffled_parts(some)))):
         assert bad[POOLED]["detection"].value > 0.75
     assert reference.compare(repeated)[POOLED]["coverage"].value < 0.85
+
+
+def test_outlines_alone_are_blind_to_the_names_of_parts():
+    real, other = (drawn.dataset(count=24, seed=seed).select("horse") for seed in (0, 1))
+    swap = {"head": "body", "body": "head"}
+    swapped = [replace(h, parts=tuple(replace(p, name=swap.get(p.name, p.name)) for p in h.parts)) for h in other]
+    outlines = Reference(real, outlines=True)
+    assert outlines.compare(swapped)["horse"]["detection"] == outlines.compare(other)["horse"]["detection"]
+    assert outlines.compare(other)["horse"]["detection"].value < 0.75
+    assert Reference(real).compare(swapped)["horse"]["detection"].value > 0.95
