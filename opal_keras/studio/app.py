@@ -1,6 +1,5 @@
 """The studio's HTTP API. A request carries its layout, so any of them can be sent again. Only the shelf has state."""
 
-import mimetypes
 import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,7 +16,7 @@ from opal_keras.rendering import encode
 from opal_keras.rendering.rasters import png
 from opal_keras.studio.edits import EDITS, Edit, Seed, similar
 from opal_keras.studio.guard import Guard
-from opal_keras.studio.opening import open_label_map, open_layout
+from opal_keras.studio.opening import open_files
 from opal_keras.studio.refusal import report
 from opal_keras.studio.shelf import Shelf
 from opal_keras.studio.views import GALLERY, model_view, object_view
@@ -59,12 +58,16 @@ class _Keep(_Object):
 
 
 class _Open(BaseModel):
-    content: Base64Bytes
-
-
-class _OpenMap(_Open):
-    lists: dict[str, Base64Bytes] = {}
+    files: dict[str, Base64Bytes]
     category: str
+
+
+class _PageFiles(StaticFiles):
+    def file_response(self, full_path: Any, *args: Any, **kwargs: Any) -> Response:
+        response = super().file_response(full_path, *args, **kwargs)
+        if Path(full_path).suffix == ".js":  # the Windows registry may say text/plain, which stops modules
+            response.headers["Content-Type"] = "text/javascript; charset=utf-8"
+        return response
 
 
 def create_app(model: "OpalNet", shelf: Path | None = None) -> FastAPI:
@@ -75,8 +78,7 @@ def create_app(model: "OpalNet", shelf: Path | None = None) -> FastAPI:
     app.add_exception_handler(RequestValidationError, report)
     for routes in (_model_routes(model), _file_routes(model), _shelf_routes(Shelf(shelf))):
         app.include_router(routes, prefix="/api")
-    mimetypes.add_type("text/javascript", ".js")  # the Windows registry may say text/plain, which stops modules
-    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    app.mount("/", _PageFiles(directory=Path(__file__).with_name("static"), html=True))
     return app
 
 
@@ -120,12 +122,7 @@ def _file_routes(model: "OpalNet") -> APIRouter:
 
     @routes.post("/open")
     def open_file(request: _Open) -> Response:
-        return JSONResponse(object_view(open_layout(request.content, model.taxonomy)))
-
-    @routes.post("/open-map")
-    def open_map(request: _OpenMap) -> Response:
-        layout = open_label_map(request.content, request.lists, request.category, model.taxonomy)
-        return JSONResponse(object_view(layout))
+        return JSONResponse(object_view(open_files(request.files, model.taxonomy, request.category)))
 
     @routes.post("/view")
     def view(request: _Object) -> Response:

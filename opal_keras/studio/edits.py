@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 from pydantic import BaseModel, Field
 
-from opal_keras.layout import Box, Layout
+from opal_keras.layout import Layout
+from opal_keras.part import Box, Part
 
 if TYPE_CHECKING:
     from opal_keras.models import OpalNet
 
-MAX_SEED = 2**31 - 1
-Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+
+_TRIES = 3  # variations that are drawn for each similar object with locks
 
 
 class Edit(BaseModel):
@@ -27,7 +29,17 @@ class Edit(BaseModel):
 
     def origins(self, before: Layout, after: Layout) -> list[int | None]:
         """The position that each part had before, so that the page can follow a part from edit to edit."""
-        return list(range(len(after.parts)))
+        unclaimed = dict(enumerate(before.parts))
+
+        def claim(new: Part, anywhere: bool) -> int | None:
+            for i, old in unclaimed.items():
+                if old.name == new.name and (anywhere or old.box == new.box):
+                    del unclaimed[i]
+                    return i
+            return None
+
+        in_place = [claim(part, anywhere=False) for part in after.parts]
+        return [claim(part, anywhere=True) if i is None else i for i, part in zip(in_place, after.parts, strict=True)]
 
 
 class Reshape(Edit):
@@ -52,6 +64,9 @@ class Mirror(Edit):
     def apply(self, model: "OpalNet", layout: Layout) -> Layout:
         return layout.mirror()
 
+    def origins(self, before: Layout, after: Layout) -> list[int | None]:
+        return list(range(len(after.parts)))
+
 
 class Lock(Edit):
     part: int
@@ -61,49 +76,38 @@ class Lock(Edit):
         return layout.lock(self.part, self.locked)
 
 
-class _Reordering(Edit):
-    """An edit after which parts may stand at other positions."""
-
-    def origins(self, before: Layout, after: Layout) -> list[int | None]:
-        found: dict[int, int | None] = {}
-        for name in set(after.names):
-            old, new = ([i for i, other in enumerate(one.names) if other == name] for one in (before, after))
-            by_box = {before.parts[i].box: i for i in old}
-            same = old if len(old) == len(new) else [by_box.pop(after.parts[i].box, None) for i in new]
-            found.update(zip(new, same, strict=True))
-        return [found[i] for i in range(len(after.parts))]
-
-
-class Add(_Reordering):
+class Add(Edit):
     name: str
 
     def apply(self, model: "OpalNet", layout: Layout) -> Layout:
-        return _with_locked(layout, model.add_parts(layout, [self.name], seed=self.seed))
+        return _adopt(layout, model.add_parts(layout, [self.name], seed=self.seed))
 
 
-class Remove(_Reordering):
+class Remove(Edit):
     part: int
 
     def apply(self, model: "OpalNet", layout: Layout) -> Layout:
-        return _with_locked(layout, model.remove_parts(layout, self.part))
+        return _adopt(layout, model.remove_parts(layout, self.part))
 
 
-class Reshuffle(_Reordering):
+class Reshuffle(Edit):
     def apply(self, model: "OpalNet", layout: Layout) -> Layout:
-        return _with_locked(layout, model.complete(layout, keep=_locked(layout), seed=self.seed))
+        return _adopt(layout, model.complete(layout, keep=_locked(layout), seed=self.seed))
 
 
 EDITS = {edit.__name__.lower(): edit for edit in (Reshape, Scale, Mirror, Lock, Add, Remove, Reshuffle)}
 
 
 def similar(model: "OpalNet", layout: Layout, count: int, seed: int) -> list[Layout]:
-    """Variations of an object, each with its locked parts."""
-    variations = model.vary(layout, count=count, seed=seed)
-    return [_redraw(model, _graft(layout, varied)) for varied in variations] if _locked(layout) else variations
+    """Variations of an object, each with its locked parts. Not every one fits those, so the best of more are taken."""
+    if not _locked(layout):
+        return [_adopt(layout, varied) for varied in model.vary(layout, count=count, seed=seed)]
+    grafted = (_graft(layout, _adopt(layout, varied)) for varied in model.vary(layout, count=_TRIES * count, seed=seed))
+    return [_redraw(model, one) for one in sorted(grafted, key=lambda one: len(one.flaws()))[:count]]
 
 
 def _graft(layout: Layout, varied: Layout) -> Layout:
-    """Bring a variation to where the locked parts are, and put them in the place of its own."""
+    """Bring a variation to where the largest locked part is, and put the locked parts in the place of its own."""
     locked = sorted(_locked(layout), key=lambda i: -np.prod(layout.boxes[i, 2:] - layout.boxes[i, :2]))
     places = [varied.instances(layout.names[i])[layout.instances(layout.names[i]).index(i)] for i in locked]
     dx, dy = (layout.boxes[locked[0]] - varied.boxes[places[0]]).reshape(2, 2).mean(0)
@@ -121,10 +125,12 @@ def _locked(layout: Layout) -> list[int]:
 
 
 def _redraw(model: "OpalNet", layout: Layout) -> Layout:
-    return _with_locked(layout, model.redraw(layout))
+    return _adopt(layout, model.redraw(layout))
 
 
-def _with_locked(before: Layout, after: Layout) -> Layout:
-    """Give locked parts their masks back, even at a seam that was redrawn. No edit moves their boxes."""
-    locked = {(part.name, part.box): part for part in before.parts if part.locked}
-    return replace(after, parts=tuple(locked.get((part.name, part.box), part) for part in after.parts))
+def _adopt(layout: Layout, drawn: Layout) -> Layout:
+    """Give a layout the parts that the model drew. A locked one that is in its place stays, even at a redrawn seam."""
+    locked = {(part.name, part.box): part for part in layout.parts if part.locked}
+    parts = tuple(locked.get((part.name, part.box), part) for part in drawn.parts)
+    labels = tuple(dict.fromkeys([*layout.labels, *drawn.names]))
+    return replace(layout, parts=parts, labels=labels, norms=drawn.norms or layout.norms)

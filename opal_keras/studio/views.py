@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING, Any
 
 from opal_keras.layout import Layout
-from opal_keras.layout_format import MAX_BYTES
 from opal_keras.palette import hex_colour
 from opal_keras.rendering import FORMATS
 from opal_keras.rendering.names import instance_names
 from opal_keras.rendering.svg import GRID, outlines
+from opal_keras.studio.opening import MAX_FILE_BYTES
 from opal_keras.taxonomy import Category, Taxonomy, value_text
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def model_view(model: "OpalNet") -> dict[str, Any]:
         ],
         "first": best_category(model),
         "formats": [{"name": name, "title": entry.title, "suffix": entry.suffix} for name, entry in FORMATS.items()],
-        "maxFileBytes": MAX_BYTES // 2,  # files travel as base64
+        "maxFileBytes": MAX_FILE_BYTES,
     }
 
 
@@ -52,9 +52,9 @@ def best_category(model: "OpalNet") -> str:
 def _parts(category: Category) -> list[dict[str, Any]]:
     usual, _ = max(category.part_lists, key=lambda entry: entry[1], default=(category.capacity, 0))
     return [
-        {"name": name, "colour": hex_colour(i + 1), "capacity": category.capacity[i], "usual": usual[i] > 0}
-        for i, name in enumerate(category.parts)
-        if category.capacity[i]
+        {"name": name, "colour": hex_colour(value), "capacity": capacity, "usual": count > 0}
+        for value, (name, capacity, count) in enumerate(zip(category.parts, category.capacity, usual, strict=True), 1)
+        if capacity
     ]
 
 

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import httpx
+import numpy as np
 import pytest
 
 from opal_keras import Layout
@@ -32,8 +33,8 @@ def _post(client, route, layout, **details):
     return client.post(f"api/{route}", json={"layout": layout.to_dict(), **details}).raise_for_status().json()
 
 
-def _edit(client, name, layout, **details):
-    return Layout.from_dict(_post(client, name, layout, **details)["layout"])
+def _edit(client, route, layout, **details):
+    return Layout.from_dict(_post(client, route, layout, **details)["layout"])
 
 
 def test_the_gallery_is_what_the_model_generates(client):
@@ -72,8 +73,18 @@ def test_simultaneous_requests_get_their_own_results(client, horse):
 def test_boxes_alone_open_and_get_masks(client, horse):
     bare = replace(horse, parts=[replace(part, mask=None) for part in horse.parts])
     content = base64.b64encode(json.dumps(bare.to_dict()).encode("utf-8-sig")).decode()
-    assert all(part["bare"] for part in client.post("api/open", json={"content": content}).json()["parts"])
+    view = client.post("api/open", json={"files": {"a.json": content}, "category": "person"}).json()
+    assert all(part["bare"] for part in view["parts"])
     assert _edit(client, "scale", bare, part=0, factor=1.1).has_masks
+
+
+def test_an_opened_map_keeps_its_frame_through_every_edit(client):
+    values = np.pad(drawn.label_map("horse", 1), ((0, 9), (40, 0)))
+    layout = Layout.from_label_map(values, drawn.LABELS["horse"], "horse", model().taxonomy)
+    for route, part in (("remove", "leg#1"), ("reshuffle", 0), ("lock", "head"), ("reshuffle", 0), ("scale", "body")):
+        layout = _edit(client, route, layout, part=layout.select(part)[0], factor=1.1)
+    layout = _edit(client, "add", layout, name="tail")
+    assert layout.label_map().shape == values.shape and len(_post(client, "similar", layout, count=2)) == 2
 
 
 def test_every_format_downloads(client, horse):
@@ -90,7 +101,7 @@ def test_every_format_downloads(client, horse):
         ("generate", {"category": "horse", "count": 10**6}, "Count"),
         ("generate", {"category": "horse", "temperature": float("nan")}, "Temperature"),
         ("generate", {"category": "horse", "parts": []}, "at least one"),
-        ("open", {"content": "e30="}, "opal-layout"),
+        ("open", {"files": {"a.json": "e30="}, "category": "horse"}, "opal-layout"),
         ("mirror", {"layout": {}}, "opal-layout"),
         ("lock", {"part": 99}, "position"),
         ("add", {"name": "head"}, "already has"),

@@ -1,11 +1,21 @@
 // Arithmetic on boxes, which are [x0, y0, x1, y1] in the layout's units: an unedited object spans -1 to 1.
 
 /** The least and the most for each number of `centreAndSize`. */
-export const LIMITS = [[-3, 3], [-3, 3], [0.01, 4], [0.01, 4]];
+export const LIMITS = [
+  [-3, 3],
+  [-3, 3],
+  [0.01, 4],
+  [0.01, 4],
+];
 const ROUNDING = 1e-9;
 
 export const centreAndSize = ([x0, y0, x1, y1]) => [(x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0];
-export const fromCentreAndSize = ([x, y, width, height]) => [x - width / 2, y - height / 2, x + width / 2, y + height / 2];
+export const fromCentreAndSize = ([x, y, width, height]) => [
+  x - width / 2,
+  y - height / 2,
+  x + width / 2,
+  y + height / 2,
+];
 
 export const clamp = (value, [low, high]) => Math.min(Math.max(value, low), high);
 const excess = (value, i) => Math.abs(value - clamp(value, LIMITS[i]));

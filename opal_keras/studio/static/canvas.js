@@ -5,7 +5,16 @@ import { camera, onScreen, SMALL } from "./camera.js";
 import { byId, setAttributes, shape, svg } from "./elements.js";
 import { findPart, openView, selectedPart, state, update, watch } from "./store.js";
 
-export const GRIPS = { n: [0, -1], e: [1, 0], s: [0, 1], w: [-1, 0], nw: [-1, -1], ne: [1, -1], se: [1, 1], sw: [-1, 1] };
+export const GRIPS = {
+  n: [0, -1],
+  e: [1, 0],
+  s: [0, 1],
+  w: [-1, 0],
+  nw: [-1, -1],
+  ne: [1, -1],
+  se: [1, 1],
+  sw: [-1, 1],
+};
 const REACH = SMALL * 0.3; // pixels from an edge in which it can be pulled
 
 const sides = ([x0, y0, x1, y1]) => ({ x: x0, y: y0, width: x1 - x0, height: y1 - y0 });
@@ -17,9 +26,13 @@ function drawObject(view) {
   setAttributes(byId("artboard"), sides(camera().artboard));
   const fromGrid = mapping([0, 0, view.grid, view.grid], view.frame);
   // Until its redraw arrives, a part's old outline stretches with its box.
-  const shapes = view.parts.map((part) => shape(part, { transform: `${mapping(part.box, onScreen(part))} ${fromGrid}`, "data-part": part.id }));
+  const shapes = view.parts.map((part) =>
+    shape(part, { transform: `${mapping(part.box, onScreen(part))} ${fromGrid}`, "data-part": part.id }),
+  );
   // Small boxes lie on top, where they can be picked.
-  const boxes = view.parts.toSorted((a, b) => area(b) - area(a)).map((part) => rectangle(onScreen(part), { colour: part.colour, "data-part": part.id }));
+  const boxes = view.parts
+    .toSorted((a, b) => area(b) - area(a))
+    .map((part) => rectangle(onScreen(part), { colour: part.colour, "data-part": part.id }));
   byId("shapes").replaceChildren(...shapes);
   byId("boxes").replaceChildren(...boxes);
   drawSelection(selectedPart());
@@ -67,7 +80,9 @@ function drawSelection(part) {
 export function startCanvas() {
   const canvas = byId("canvas");
   const scene = () => [openView(), state.selected, state.queue, state.zoom, state.canvasSize, state.dragFrame];
-  new ResizeObserver(([{ contentRect }]) => update({ canvasSize: [contentRect.width, contentRect.height] })).observe(canvas.parentElement);
+  new ResizeObserver(([{ contentRect }]) => update({ canvasSize: [contentRect.width, contentRect.height] })).observe(
+    canvas.parentElement,
+  );
   watch(scene, drawObject);
   watch(
     () => [state.hovered !== state.selected && !state.dragFrame && findPart(state.hovered), ...scene()],

@@ -52,7 +52,14 @@ export function reshape(part, verb, change, { alone = false, ...action } = {}) {
 
 export function cancelReshape(part, box, gesture) {
   const work = state.open;
-  enqueue({ label: `put ${part.title} back`, work, part: part.id, gesture, preview: () => box, run: () => revert(work, gesture) });
+  enqueue({
+    label: `put ${part.title} back`,
+    work,
+    part: part.id,
+    gesture,
+    preview: () => box,
+    run: () => revert(work, gesture),
+  });
 }
 
 export function scale(part, factor, gesture) {

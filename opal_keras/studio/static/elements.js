@@ -22,14 +22,19 @@ export const html = (tag, attributes = {}, ...children) => fill(document.createE
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-export const icon = (name) => svg("svg", { class: "icon", "aria-hidden": "true" }, svg("use", { href: `#icon-${name}` }));
+export const icon = (name) =>
+  svg("svg", { class: "icon", "aria-hidden": "true" }, svg("use", { href: `#icon-${name}` }));
 
 export const shape = (part, attributes = {}) =>
   svg("path", { d: part.path, colour: part.colour, class: part.bare ? "shape bare" : "shape", ...attributes });
 
-export const picture = (view) => svg("svg", { viewBox: `0 0 ${view.grid} ${view.grid}` }, ...view.parts.map((part) => shape(part)));
+export const picture = (view) =>
+  svg("svg", { viewBox: `0 0 ${view.grid} ${view.grid}` }, ...view.parts.map((part) => shape(part)));
 
-export const swatchAndName = (colour, name = "") => [html("span", { class: "swatch", colour }), html("span", { class: "name" }, name)];
+export const swatchAndName = (colour, name = "") => [
+  html("span", { class: "swatch", colour }),
+  html("span", { class: "name" }, name),
+];
 
 /** Show a text, or hide the element if there is none. */
 export function showText(element, text) {

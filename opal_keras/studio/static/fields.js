@@ -40,7 +40,10 @@ function draw(part, drafts, _, follow, refused) {
   byId("follow").checked = follow;
   showText(byId("box-error"), refused !== null && problem(refused));
   let hint = "Drag a part to move it. Lock the parts you like, and reshuffle the rest.";
-  if (part) hint = part.locked ? "A locked part stays as it is." : "Pull an edge or a corner to resize. The arrow keys move it.";
+  if (part)
+    hint = part.locked
+      ? "A locked part stays as it is."
+      : "Pull an edge or a corner to resize. The arrow keys move it.";
   showText(byId("hint"), byId("box-error").hidden && hint);
 }
 

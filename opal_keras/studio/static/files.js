@@ -7,23 +7,25 @@ import { findWork, state, update, watch } from "./store.js";
 import { openObject } from "./works.js";
 
 async function base64(file) {
-  const limit = state.model.maxFileBytes;
-  if (file.size > limit) throw new Refusal(`The studio opens files of up to ${limit >> 20} MB.`);
   const bytes = new Uint8Array(await file.arrayBuffer());
   return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
 }
 
-/** Open a saved layout, or a label map with the lists of names among `files`. */
 function open(files) {
-  const [map, { category }] = [files.find(({ name }) => /\.png$/i.test(name)), state.request];
-  const file = map ?? files[0];
-  if (!file) return;
+  const [{ category }, limit] = [state.request, state.model.maxFileBytes];
   const run = async (ask) => {
-    const [content, lists] = [await base64(file), {}];
-    for (const list of files.filter(({ name }) => /\.txt$/i.test(name))) lists[list.name] = await base64(list);
-    openObject(await (map ? ask("open-map", { content, lists, category }) : ask("open", { content })));
+    if (files.reduce((sum, file) => sum + file.size, 0) > limit)
+      throw new Refusal(`The studio opens files of up to ${limit >> 20} MB.`);
+    const entries = await Promise.all(files.map(async (file) => [file.name, await base64(file)]));
+    openObject(await ask("open", { files: Object.fromEntries(entries), category }));
+    if (files.length === 1 && /\.png$/i.test(names)) {
+      update({
+        notice: { text: `No labels.txt came with ${names}, so its values were read as those of “${category}”.` },
+      });
+    }
   };
-  enqueue({ label: `open ${file.name}`, run });
+  const names = files.length > 2 ? `${files.length} files` : files.map((file) => file.name).join(" and ");
+  if (files.length) enqueue({ label: `open ${names}`, run });
 }
 
 function download({ name, suffix }) {
@@ -39,8 +41,18 @@ function download({ name, suffix }) {
 }
 
 function formatButton(format, i) {
-  const attributes = { class: "quiet", autofocus: i === 0, "data-format": format.name, onclick: () => download(format) };
-  return html("button", attributes, format.title, html("span", { class: "note" }, format.suffix.slice(1).toUpperCase()));
+  const attributes = {
+    class: "quiet",
+    autofocus: i === 0,
+    "data-format": format.name,
+    onclick: () => download(format),
+  };
+  return html(
+    "button",
+    attributes,
+    format.title,
+    html("span", { class: "note" }, format.suffix.slice(1).toUpperCase()),
+  );
 }
 
 function stepThroughMenu(event) {
@@ -67,5 +79,8 @@ export function startFiles() {
   }
   byId("formats").append(...state.model.formats.map(formatButton));
   byId("formats").addEventListener("keydown", stepThroughMenu);
-  watch(() => [state.dropping], (dropping) => byId("stage").classList.toggle("dropping", dropping));
+  watch(
+    () => [state.dropping],
+    (dropping) => byId("stage").classList.toggle("dropping", dropping),
+  );
 }

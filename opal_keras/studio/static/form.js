@@ -1,11 +1,25 @@
 // The request form, and the gallery below it.
 
 import { byId, html, picture, showList, showText, showValue } from "./elements.js";
-import { changeChoice, changeRequest, currentChoice, draftRequest, GALLERY, generate, generateNext, named, requestProblem } from "./request.js";
+import {
+  changeChoice,
+  changeRequest,
+  currentChoice,
+  draftRequest,
+  GALLERY,
+  generate,
+  generateNext,
+  named,
+  requestProblem,
+} from "./request.js";
 import { findCategory, openView, state, watch } from "./store.js";
 import { openObject } from "./works.js";
 
-const WORDS = new Map([["", "any"], ["true", "yes"], ["false", "no"]]);
+const WORDS = new Map([
+  ["", "any"],
+  ["true", "yes"],
+  ["false", "no"],
+]);
 
 /** The choice's `list`, in which `name` now has these fields, or no entry if there are none. */
 function choose(list, name, fields) {
@@ -16,7 +30,12 @@ function choose(list, name, fields) {
 function attributeField({ name, values, default: usual }) {
   const options = (usual ? values : ["", ...values]).map((value) => new Option(WORDS.get(value) ?? value, value));
   const onchange = ({ target: { value } }) => choose("where", name, value !== usual && { value });
-  return html("label", { class: "field" }, html("span", { class: "name" }, name), html("select", { "aria-label": name, onchange }, ...options));
+  return html(
+    "label",
+    { class: "field" },
+    html("span", { class: "name" }, name),
+    html("select", { "aria-label": name, onchange }, ...options),
+  );
 }
 
 function partChip({ name, colour, capacity }) {
@@ -51,7 +70,12 @@ function drawForm({ category, seed, temperature }) {
 }
 
 function drawGallery({ title, views }) {
-  const thumbnail = (view, i) => html("button", { "aria-label": `${view.layout.category} ${i + 1}`, onclick: () => openObject(view) }, picture(view));
+  const thumbnail = (view, i) =>
+    html(
+      "button",
+      { "aria-label": `${view.layout.category} ${i + 1}`, onclick: () => openObject(view) },
+      picture(view),
+    );
   byId("gallery-title").textContent = title;
   byId("gallery").replaceChildren(...views.map(thumbnail));
 }

@@ -16,8 +16,16 @@ function row({ id }) {
     "li",
     { onpointerenter: () => update({ hovered: id }), onpointerleave: () => update({ hovered: null }) },
     html("button", { class: "quiet pick", onclick: () => select(id) }, ...swatchAndName()),
-    html("button", { class: "quiet lock", title: "Lock (L)", onclick: () => toggleLock(findPart(id)) }, icon("unlocked")),
-    html("button", { class: "quiet remove", title: "Remove (Delete)", onclick: singleClick(() => remove(findPart(id))) }, icon("remove")),
+    html(
+      "button",
+      { class: "quiet lock", title: "Lock (L)", onclick: () => toggleLock(findPart(id)) },
+      icon("unlocked"),
+    ),
+    html(
+      "button",
+      { class: "quiet remove", title: "Remove (Delete)", onclick: singleClick(() => remove(findPart(id))) },
+      icon("remove"),
+    ),
   );
 }
 

@@ -8,7 +8,8 @@ const RETRY = 3000; // milliseconds
 let saving = false;
 
 /** A work whose file is missing, old, or no longer wanted. */
-export const unsavedWork = () => state.works.find((work) => (work.shelved ? !work.file || work.view !== work.saved : work.file));
+export const unsavedWork = () =>
+  state.works.find((work) => (work.shelved ? !work.file || work.view !== work.saved : work.file));
 
 async function saveWork({ key, view, stamp, file, shelved }) {
   if (shelved) {

@@ -11,8 +11,17 @@ import { select } from "./works.js";
 const ARROWS = { arrowleft: [-1, 0], arrowright: [1, 0], arrowup: [0, -1], arrowdown: [0, 1] };
 const SCALES = { "+": 1.1, "=": 1.1, "-": 1 / 1.1 };
 const BUTTONS = {
-  r: "reshuffle", s: "similar", m: "mirror", k: "keep", g: "generate", f: "follow",
-  b: "show-boxes", 0: "fit", o: "open", d: "download", "?": "show-keys",
+  r: "reshuffle",
+  s: "similar",
+  m: "mirror",
+  k: "keep",
+  g: "generate",
+  f: "follow",
+  b: "show-boxes",
+  0: "fit",
+  o: "open",
+  d: "download",
+  "?": "show-keys",
 };
 const STEP = 0.02;
 

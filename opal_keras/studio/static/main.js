@@ -20,7 +20,8 @@ import { openObject, openShelved, shelvedWork } from "./works.js";
 function reopen({ stamp, layout }) {
   const work = state.works.find((work) => work.stamp === stamp);
   if (work) openShelved(work);
-  else if (layout) enqueue({ label: `open the ${layout.category}`, run: async (ask) => openObject(await ask("view", { layout })) });
+  else if (layout)
+    enqueue({ label: `open the ${layout.category}`, run: async (ask) => openObject(await ask("view", { layout })) });
 }
 
 async function load() {

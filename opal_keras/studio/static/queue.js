@@ -45,5 +45,5 @@ async function drain() {
 
 function report({ label }, error) {
   const { message, details } = error instanceof Refusal ? error : { message: "", details: String(error) };
-  update({ notice: { text: `Could not ${label}. ${message}`, details } });
+  update({ notice: { text: `Could not ${label}. ${message}`, details, failed: true } });
 }

@@ -28,7 +28,11 @@ export function restoredRequest(saved = {}) {
 export function currentChoice() {
   const { name, parts, attributes } = findCategory(state.request.category);
   const usual = parts.filter((part) => part.usual).map(({ name }) => ({ name, count: 0 }));
-  const choice = state.request.choices.find(({ category }) => category === name) ?? { automatic: true, parts: usual, where: [] };
+  const choice = state.request.choices.find(({ category }) => category === name) ?? {
+    automatic: true,
+    parts: usual,
+    where: [],
+  };
   return {
     category: name,
     automatic: choice.automatic,
@@ -43,7 +47,8 @@ export function changeChoice(changes) {
 }
 
 /** Change the request while its control is still in use. No gallery is made yet. */
-export const draftRequest = (changes) => update({ request: { ...state.request, ...changes }, seedTyped: state.seedTyped || "seed" in changes });
+export const draftRequest = (changes) =>
+  update({ request: { ...state.request, ...changes }, seedTyped: state.seedTyped || "seed" in changes });
 
 export function changeRequest(changes) {
   update({ request: { ...state.request, ...changes } });
@@ -82,14 +87,16 @@ export function generate() {
   fillGallery({ label: "generate" }, async (ask) => {
     const views = await ask("generate", request);
     const switched = open === state.open && (state.gallery.category ?? category) !== category;
-    const untouched = (openWork()?.preview ?? true) && !state.dragFrame && !state.queue.some(({ work }) => work === state.open);
+    const untouched =
+      (openWork()?.preview ?? true) && !state.dragFrame && !state.queue.some(({ work }) => work === state.open);
     update({ gallery: { title: "Gallery", category, views } });
     if (switched || untouched) openObject(finest(views), { preview: true });
   });
 }
 
 /** Among the objects with the fewest flaws, the first with the most parts. */
-const finest = (views) => views.toSorted((a, b) => a.flaws.length - b.flaws.length || b.parts.length - a.parts.length)[0];
+const finest = (views) =>
+  views.toSorted((a, b) => a.flaws.length - b.flaws.length || b.parts.length - a.parts.length)[0];
 
 export function showSimilar() {
   const work = state.open;

@@ -7,9 +7,20 @@ import { openShelved, unshelve } from "./works.js";
 const drawn = new WeakMap(); // the view that each thumbnail shows
 
 function item({ key, category, file, view }) {
-  const open = html("button", { class: "open", "aria-label": `Open kept ${category}`, title: category, onclick: () => openShelved(findWork(key)) });
-  if (!view) open.append(html("img", { loading: "lazy", alt: "", draggable: "false", src: `api/shelf/${file}/picture` }));
-  const remove = { class: "remove", "aria-label": `Remove kept ${category}`, title: "Remove from the shelf", onclick: singleClick(() => unshelve(findWork(key))) };
+  const open = html("button", {
+    class: "open",
+    "aria-label": `Open kept ${category}`,
+    title: category,
+    onclick: () => openShelved(findWork(key)),
+  });
+  if (!view)
+    open.append(html("img", { loading: "lazy", alt: "", draggable: "false", src: `api/shelf/${file}/picture` }));
+  const remove = {
+    class: "remove",
+    "aria-label": `Remove kept ${category}`,
+    title: "Remove from the shelf",
+    onclick: singleClick(() => unshelve(findWork(key))),
+  };
   return html("li", {}, open, html("button", remove, icon("close")));
 }
 

@@ -18,7 +18,7 @@ function drawActivity(queue) {
 function drawNotice(notice) {
   byId("notice").hidden = !notice;
   if (!notice) return;
-  byId("notice").classList.toggle("error", !notice.undo);
+  byId("notice").classList.toggle("error", Boolean(notice.failed));
   byId("notice-text").textContent = notice.text;
   byId("notice-undo").hidden = !notice.undo;
   byId("notice-details").hidden = !notice.details;

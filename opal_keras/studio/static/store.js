@@ -27,7 +27,7 @@ export let state = {
   tab: "generate",
   queue: [], // the user's actions; the first is running
   unanswered: 0, // calls that are being tried again
-  notice: null, // {text, details, undo}
+  notice: null, // {text, failed, details, undo}
   savedSession: null,
   shelfProblem: null,
 };
@@ -67,7 +67,10 @@ export const findCategory = (name) => state.model.categories.find((category) => 
 
 /** A part's box as it will be once the waiting actions have run, as far as the page can tell. */
 export const wantedBox = (part) =>
-  state.queue.reduce((box, action) => (action.part === part.id && action.preview ? action.preview(box) : box), part.box);
+  state.queue.reduce(
+    (box, action) => (action.part === part.id && action.preview ? action.preview(box) : box),
+    part.box,
+  );
 
 export function changeWork(key, changes) {
   update({ works: state.works.map((work) => (work.key === key ? { ...work, ...changes } : work)) });

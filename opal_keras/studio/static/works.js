@@ -8,7 +8,10 @@ let serial = 0;
 
 /** Give a view's parts their ids: those of the parts of `before` that they came from, or new ones. */
 export function identified(view, before) {
-  return { ...view, parts: view.parts.map((part, i) => ({ ...part, id: before?.parts[view.origins[i]]?.id ?? ++serial })) };
+  return {
+    ...view,
+    parts: view.parts.map((part, i) => ({ ...part, id: before?.parts[view.origins[i]]?.id ?? ++serial })),
+  };
 }
 
 const newWork = (fields) => ({ key: ++serial, stamp: Date.now(), view: null, past: [], future: [], ...fields });
@@ -20,7 +23,8 @@ export function select(id) {
 }
 
 function show(key, works = state.works) {
-  const needed = (work) => work.key === key || work.shelved || work.file || state.queue.some((action) => action.work === work.key);
+  const needed = (work) =>
+    work.key === key || work.shelved || work.file || state.queue.some((action) => action.work === work.key);
   const fresh = { selected: null, hovered: null, drafts: {}, notice: null, zoom: { factor: 1, x: 0, y: 0 } };
   update({ works: works.filter(needed), open: key, ...fresh });
 }
@@ -66,7 +70,14 @@ export const startOf = (work, gesture) => (gesture && work.start?.gesture === ge
 export function commit(key, view, gesture) {
   const { view: before, past, future, shelved = false } = startOf(findWork(key), gesture);
   const start = { gesture, view: before, past, future, shelved };
-  changeWork(key, { view, past: [...past.slice(1 - HISTORY), before], future: [], start, shelved: true, preview: false });
+  changeWork(key, {
+    view,
+    past: [...past.slice(1 - HISTORY), before],
+    future: [],
+    start,
+    shelved: true,
+    preview: false,
+  });
 }
 
 /** Take back all that a gesture did. */
@@ -80,7 +91,12 @@ function travel(label, from, to) {
   const run = () => {
     const work = findWork(key);
     if (!work?.[from].length) return;
-    changeWork(key, { view: work[from].at(-1), [from]: work[from].slice(0, -1), [to]: [...work[to], work.view], start: null });
+    changeWork(key, {
+      view: work[from].at(-1),
+      [from]: work[from].slice(0, -1),
+      [to]: [...work[to], work.view],
+      start: null,
+    });
   };
   update({ drafts: {} });
   enqueue({ label, work: key, run });
