@@ -20,12 +20,13 @@ _CANDIDATES = 4  # the categories that are tried for the first screen
 def model_view(model: "OpalNet") -> dict[str, Any]:
     """The categories with their parts and attributes, the one to start with, and the download formats."""
     defaults = {name: value_text(value) for name, value in getattr(model, "default_where", {}).items()}
+    honours_where = getattr(model, "learns_attributes", False)
     return {
         "categories": [
             {
                 "name": category.name,
                 "parts": _parts(category),
-                "attributes": _attributes(model.taxonomy, category, defaults),
+                "attributes": _attributes(model.taxonomy, category, defaults) if honours_where else [],
             }
             for category in model.taxonomy
         ],

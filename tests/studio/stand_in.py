@@ -47,6 +47,8 @@ class StandIn:
         (Attribute("pose", ("frontal", "left", "right")), Attribute("truncated", ("false", "true"))),
     )
 
+    learns_attributes = True
+
     def __init__(self):
         self.default_where = {"truncated": False}
 

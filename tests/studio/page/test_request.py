@@ -22,6 +22,12 @@ def test_it_starts_with_whole_objects_and_offers_their_attributes(studio, page):
     expect(page.locator("#where select")).to_have_count(0)
 
 
+def test_a_model_that_cannot_follow_attributes_offers_none(studio, page):
+    studio.model.learns_attributes = False
+    studio.restart()
+    assert studio.layout().category == "horse" and page.locator("#where select").count() == 0
+
+
 def test_generate_uses_a_typed_seed_and_then_the_next(studio, page):
     page.fill("#seed", "7")
     studio.press("Tab")
