@@ -13,7 +13,7 @@ import click
 from timing import Finished, python, seconds
 
 from opal_keras.cli.options import open_model
-from opal_keras.model_file import model_path, read_taxonomy
+from opal_keras.saving.model_file import model_path, read_taxonomy
 
 REPEAT_BELOW = 15  # seconds
 

@@ -14,7 +14,7 @@ import click
 import numpy as np
 from timing import seconds
 
-from opal_keras.backend import choose_backend
+from opal_keras.cli.backend import choose_backend
 
 choose_backend()
 
@@ -22,8 +22,8 @@ import keras  # noqa: E402
 
 import opal_keras as opal  # noqa: E402
 from opal_keras.data.batches import Batches  # noqa: E402
+from opal_keras.engine.steps import has_accelerator  # noqa: E402
 from opal_keras.models import Settings  # noqa: E402
-from opal_keras.models.engine import has_accelerator  # noqa: E402
 from opal_keras.training.plan import Plan, for_hardware  # noqa: E402
 
 

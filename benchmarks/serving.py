@@ -11,7 +11,7 @@ from functools import partial
 import click
 from timing import seconds
 
-from opal_keras.backend import choose_backend
+from opal_keras.cli.backend import choose_backend
 
 choose_backend("tensorflow")
 

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from opal_keras.registry import register_with_keras
+from opal_keras.saving.registry import register_with_keras
 
 register_with_keras()
 
@@ -20,6 +20,7 @@ _HOMES = {
     "load_dataset": "data",
     "load_model": "models",
 }
+_SUBPACKAGES = ("baselines", "data", "evaluation", "layers", "models", "rendering", "serving", "training", "tuning")
 __all__ = [
     "BoxVAE",
     "Dataset",
@@ -42,6 +43,9 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
+    register_with_keras()
+    if name in _SUBPACKAGES:
+        return importlib.import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -16,11 +16,11 @@ from PIL import Image
 from opal_keras import flaws, following, layout_format
 from opal_keras.errors import OpalError
 from opal_keras.joints import find_joints
-from opal_keras.model_file import read_taxonomy
 from opal_keras.norms import Norms
 from opal_keras.painting import MAX_SIZE, MIN_SIZE, count_pieces, paint
 from opal_keras.palette import PALETTE
 from opal_keras.part import Box, Part
+from opal_keras.saving.model_file import read_taxonomy
 from opal_keras.sides import mirror_pairs
 from opal_keras.source_map import SourceMap
 from opal_keras.staging import staged

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 import opal_keras as opal
-from opal_keras.layers.geometry import iou
+from opal_keras.ops.geometry import iou
 
 
 def touches(layout: opal.Layout, part: opal.Part) -> bool:

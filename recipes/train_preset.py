@@ -1,32 +1,53 @@
-"""Sharpen a finished model's outlines against discriminators, as the preset's were. It wants a GPU.
+"""Train the preset. If this is stopped, the same command carries on.
 
-    opal train label-maps car.json --config large --out first.keras
-    python recipes/train_preset.py first.keras label-maps car.json --out opal.keras
+    python recipes/train_preset.py pascal-outlines.json label-maps/person car.json --out opal.keras
 
-The first model's outlines are too smooth, and an adversarial run leaves them ragged, each run in its own way. The mean
-of their weights keeps what the runs agree on. If this is stopped, the same command carries on.
+Boxes are cheap and most objects have nothing else, while masks are costly. So two runs train side by side what one
+`fit` would: the BoxVAE on all objects, and the other stages on those with masks. The preset is the two put together.
 """
 
 import tempfile
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import click
-import keras
 import numpy as np
 
 import opal_keras as opal
 from opal_keras import training
-from opal_keras.models.transfer import networks, with_settings
+from opal_keras.cli.memory import keeping_freed_memory
+from opal_keras.models import Settings
 from opal_keras.staging import staged
 from opal_keras.training.checkpoint import digest, digest_objects
+from opal_keras.training.files import RunFiles
 from opal_keras.training.plan import training_splits
 
-SHARED = {"learning_rate": 7e-4, "weight_decay": 0.05, "kl_ramp": 1, "canvas_every": 1}
 RUNS = {
-    "real-boxes": {"adversarial_weight": 0.1},
-    "drawn-boxes": {"adversarial_weight": 0.2, "judge_drawn_boxes": True},
+    "boxes": {"batch_size": 128, "box_prior_depth": 5, "weight_decay": 0.1},
+    "masks": {"batch_size": 32, "box_prior_depth": 0, "canvas_every": 1, "masks_every": 2},
 }
+WHOLE = {"truncated": "false", "occluded": "false"}
+# Stored layouts of the first preset have so many instances, and must still fit.
+LEAST_SLOTS = {("bird", "leg"): 3, ("bicycle", "handlebar"): 2, ("motorbike", "handlebar"): 2}
+REPEATS, VALIDATED = 3, 320  # so that validating takes a small share of an epoch
+
+
+def widened(taxonomy: opal.Taxonomy) -> opal.Taxonomy:
+    """The taxonomy with `LEAST_SLOTS`."""
+    categories = []
+    for kind in taxonomy:
+        counts = {i: max(kind.capacity[i], LEAST_SLOTS.get((kind.name, kind.parts[i]), 0)) for i in kind.slots}
+        categories.append(replace(kind, slots=tuple(i for i, count in counts.items() for _ in range(count))))
+    return replace(taxonomy, categories=tuple(categories))
+
+
+def seen_by(run: str, data: opal.Dataset) -> opal.Dataset:
+    """The objects that a run learns from."""
+    if run == "masks":
+        return data.subset(data.table.has_masks)
+    categories = tuple(replace(kind, has_masks=False) for kind in data.taxonomy)
+    return replace(data, taxonomy=replace(data.taxonomy, categories=categories))
 
 
 def save_small(model: opal.OpalNet, path: Path) -> None:
@@ -40,32 +61,42 @@ def save_small(model: opal.OpalNet, path: Path) -> None:
 
 
 @click.command(help=__doc__)
-@click.argument("start", type=click.Path(exists=True))
 @click.argument("sources", nargs=-1, required=True, type=click.Path(exists=True))
-@click.option("--only", type=click.Choice(list(RUNS)), multiple=True, default=list(RUNS), help="The runs to make.")
-@click.option("--minutes", default=1.0, help="Of each run.")
-@click.option("--batch-size", default=128)
+@click.option("--boxes-minutes", default=15.0, show_default=True)
+@click.option("--masks-minutes", default=90.0, show_default=True)
+@click.option("--only", type=click.Choice(list(RUNS)), help="Make this run and stop, to give each a core.")
+@click.option("--config", default="default", show_default=True, help="The settings that the runs change.")
+@click.option("--precision", default="mixed_bfloat16", show_default=True, help="Use float32 without bfloat16 hardware.")
 @click.option("--out", type=click.Path(path_type=Path), required=True, help="Each run is saved beside it.")
-def main(start: str, sources: tuple[str, ...], only: tuple[str, ...], out: Path, **length: float) -> None:
-    first = opal.load_model(start)
-    train, validation = training_splits(opal.load_dataset(*sources, taxonomy=first.taxonomy))
-    members = [first]
-    for seed, name in enumerate(only, 1):
-        keras.utils.set_random_seed(seed)
-        model = with_settings(first, **SHARED, **RUNS[name])
+def main(sources: tuple[str, ...], only: str | None, config: str, precision: str, out: Path, **minutes: float) -> None:
+    RunFiles(out).check()
+    data = opal.load_dataset(*sources)
+    train, validation = training_splits(opal.load_dataset(*sources, taxonomy=widened(data.taxonomy)))
+    runs = {}
+    for name in [only] if only else RUNS:
+        objects, held_out = seen_by(name, train), seen_by(name, validation)
+        held_out = held_out.subset(np.random.default_rng(0).permutation(len(held_out))[:VALIDATED])
+        model = training.new_model(objects.taxonomy, {"base": config, **RUNS[name]})
+        options = {"minutes": minutes[f"{name}_minutes"], "precision": precision}
         # A finished run is used again only if all that went into it is the same.
-        recipe = repr((model.settings, seed, sorted(length.items()), digest_objects(train, validation)))
-        mark = digest([*first.get_weights(), np.array(recipe)])[:8]
-        path = out.with_suffix(f".{name}-{mark}.keras")
+        recipe = repr((model.settings, options, digest_objects(objects, held_out)))
+        path = out.with_suffix(f".{name}-{digest([np.array(recipe)])[:8]}.keras")
         if not path.exists():
-            training.train(model, train, validation, out=path, seed=seed, **length)
-        members.append(opal.load_model(path))
-    mean = with_settings(first)
-    mean.trained_on = members[-1].trained_on
-    for name, network in networks(mean).items():
-        weights = zip(*(networks(member)[name].get_weights() for member in members), strict=True)
-        network.set_weights([np.mean(values, axis=0) for values in weights])
-    save_small(mean, out)
+            objects = objects.subset(np.tile(np.arange(len(objects)), REPEATS))
+            training.train(model, objects, held_out, out=path, callbacks=[keeping_freed_memory()], **options)
+        runs[name] = opal.load_model(path)
+    if only:
+        return
+
+    preset = opal.OpalNet(
+        train.taxonomy, replace(Settings.of(config), box_prior_depth=RUNS["boxes"]["box_prior_depth"])
+    )
+    for run, stage in (("boxes", "box_vae"), ("masks", "label_map_vae"), ("masks", "canvas")):
+        getattr(preset, stage).set_weights(getattr(runs[run], stage).get_weights())
+    preset.trained_on = runs["boxes"].trained_on
+    stated = {attribute.name for attribute in train.taxonomy.attributes}
+    preset.set_default_request({name: value for name, value in WHOLE.items() if name in stated}, ["body"])
+    save_small(preset, out)
 
 
 if __name__ == "__main__":

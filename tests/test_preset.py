@@ -8,7 +8,7 @@ import pytest
 
 import opal_keras as opal
 from opal_keras.evaluation.frames import frames, in_one_piece
-from opal_keras.model_file import model_path
+from opal_keras.saving.model_file import model_path
 
 ROOT = Path(__file__).parents[1]
 

@@ -6,10 +6,11 @@ from typing import Any, ClassVar
 import keras
 from keras import ops
 
-from opal_keras.layers.basic import Block, Embedding, Linear, Tensor, serializable
-from opal_keras.models.engine import Tensors
+from opal_keras.layers.basic import Block, dense, embedding, serializable
 from opal_keras.models.generator import Generator
 from opal_keras.models.settings import Config, Settings
+from opal_keras.ops import Tensor, Tensors
+from opal_keras.ops.packing import Rows
 from opal_keras.taxonomy import Taxonomy
 
 CONDITION = 64
@@ -21,7 +22,7 @@ class Condition(Block):
 
     def __init__(self, categories: int, slots: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.category, self.part_list = Embedding(categories, CONDITION), Linear(slots, CONDITION)
+        self.category, self.part_list = embedding(categories, CONDITION), dense(slots, CONDITION)
 
     def call(self, category: Tensor, present: Tensor) -> Tensor:
         return self.category(category) + self.part_list(present)
@@ -58,6 +59,9 @@ class Baseline(Generator):
         """Keras' `compile`, needing no arguments. The paper names no schedule, so the learning rate stays."""
         super().compile(optimizer or self.default_optimizer(), **options)
 
-    def call(self, batch: Tensors) -> Tensors:
+    def add_conditions(self, objects: Tensors) -> Tensors:
+        return {**super().add_conditions(objects), "keys": objects["keys"]}
+
+    def reconstruct(self, batch: Tensors) -> Tensors:
         """Draw new objects with a batch's categories and part lists."""
-        return self.draw({**batch, "temperature": ops.ones_like(batch["warp"])}, ops.shape(batch["masks"])[1])
+        return self.draw({**batch, "temperature": ops.ones_like(batch["warp"])}, Rows.of(batch))

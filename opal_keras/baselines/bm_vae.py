@@ -5,18 +5,18 @@ from typing import Any, ClassVar
 from keras import ops
 
 from opal_keras.baselines.baseline import CONDITION, Baseline, Condition
-from opal_keras.data.batches import GROUP
-from opal_keras.layers import Gate, Packing, composition, geometry, noise
-from opal_keras.layers.basic import FeedForward, Gaussian, Linear, Tensor, serializable
-from opal_keras.layers.mask_networks import MaskDecoder, MaskEncoder
-from opal_keras.losses import gaussian_kl, mask_error
-from opal_keras.models.engine import Tensors
-from opal_keras.models.generator import finish_boxes, finish_masks
-from opal_keras.models.label_map_vae import mask_rows
-from opal_keras.models.likelihood import Autoencoding
+from opal_keras.layers import composition
+from opal_keras.layers.basic import FeedForward, Gaussian, dense, serializable
+from opal_keras.layers.gate import gate
+from opal_keras.losses import gaussian_kl, kl_share, mask_error, per_object
+from opal_keras.models.masks.networks import MaskDecoder, MaskEncoder
 from opal_keras.models.settings import Config
-from opal_keras.models.trainable import per_object
+from opal_keras.ops import Tensor, Tensors, geometry, noise
+from opal_keras.ops.packing import Packing, Rows
+from opal_keras.ops.parts import Parts
 from opal_keras.painting import MASK_SIZE
+from opal_keras.pipeline import scores
+from opal_keras.pipeline.likelihood import Autoencoder
 from opal_keras.taxonomy import Taxonomy
 
 _POSTERIOR, _SAMPLE = 41, 42  # noise streams
@@ -25,7 +25,7 @@ _MASK_WEIGHT = 50.0  # box_kl / mask_kl of `config="paper"`, so each error stand
 
 
 @serializable
-class BMVAE(Baseline, Autoencoding):
+class BMVAE(Baseline):
     """One conditional VAE that encodes and decodes an object's boxes and masks together.
 
     The slots' boxes and mask features lie side by side in one vector, which is gated by category and part list.
@@ -40,25 +40,26 @@ class BMVAE(Baseline, Autoencoding):
         settings, slots = self.settings, taxonomy.slot_count
         width, latent = settings.box_width, settings.box_latent
         self.condition = Condition(len(taxonomy), slots)
-        self.read_box, self.join = Linear(4, _SLOT, 3.0), Linear(slots * _SLOT, width)
-        self.read_gate, self.read = Gate(CONDITION, width), FeedForward(width, width // 2)
+        self.read_box, self.join = dense(4, _SLOT, 3.0), dense(slots * _SLOT, width)
+        self.read_gate, self.read = gate(CONDITION, width), FeedForward(width, width // 2)
         self.gaussian = Gaussian(width, latent)
-        self.spread, self.write_gate = Linear(latent, width), Gate(CONDITION, width)
+        self.spread, self.write_gate = dense(latent, width), gate(CONDITION, width)
         self.write = [FeedForward(width, width // 2) for _ in range(2)]
-        self.write_boxes = Linear(width, slots * 4, 0.05)
+        self.write_boxes = dense(width, slots * 4, 0.05)
         if self.draws_masks:
             self.read_mask = MaskEncoder(settings.mask_channels, _SLOT)
             self.write_shapes, self.write_mask = (
-                Linear(width, slots * _SLOT),
+                dense(width, slots * _SLOT),
                 MaskDecoder(settings.mask_channels, _SLOT),
             )
         self.track(["box_reconstruction", *["mask_reconstruction"] * self.draws_masks, "kl", "kl_share"])
 
-    def _encode(self, objects: Tensors, masks: Tensor, packing: Packing) -> tuple[Tensor, Tensor]:
+    def _encode(self, objects: Tensors) -> tuple[Tensor, Tensor]:
+        parts = Parts(self.taxonomy, objects)
         slots = self.read_box(objects["boxes"]) * objects["present"][..., None]
         if self.draws_masks:
-            slots += packing.unpack(self.read_mask(masks)) * objects["has_masks"][:, None, None]
-        hidden = self.join(ops.reshape(slots, (-1, self.join.inputs)))
+            slots += parts.unpack(self.read_mask(parts.masks())) * objects["has_masks"][:, None, None]
+        hidden = self.join(ops.reshape(slots, (-1, self.join.kernel.shape[0])))
         return self.gaussian(self.read(self.read_gate(hidden, self.condition(objects["category"], objects["present"]))))
 
     def _decode(self, code: Tensor, objects: Tensors, packing: Packing) -> Tensors:
@@ -72,40 +73,35 @@ class BMVAE(Baseline, Autoencoding):
             decoded["masks"] = composition.enlarge(self.write_mask(shapes), MASK_SIZE)
         return decoded
 
-    def objective(self, batch: Tensors, step: Tensor | None) -> Tensors:
-        present, masks = batch["present"], mask_rows(batch["masks"])
-        packing = Packing(present, ops.shape(batch["masks"])[1])
-        mean, log_variance = self._encode(batch, masks, packing)
-        draw = noise.normal(self.keys_at(batch, step), _POSTERIOR, (self.settings.box_latent,))
+    def loss_terms(self, batch: Tensors, step: Tensor | None) -> Tensors:
+        packing, (mean, log_variance) = Parts(self.taxonomy, batch), self._encode(batch)
+        present = batch["present"] * batch["weight"][:, None]
+        draw = noise.normal(batch["keys"], _POSTERIOR, (self.settings.box_latent,))
         decoded = self._decode(mean + ops.exp(log_variance / 2) * draw, batch, packing)
         terms = {
             "box_reconstruction": per_object(ops.sum(ops.abs(decoded["boxes"] - batch["boxes"]), -1), present, batch),
-            "kl": per_object(gaussian_kl(mean, log_variance), ops.max(present, axis=1), batch),
-            "kl_share": self.kl_share(step),
+            "kl": per_object(gaussian_kl(mean, log_variance), batch["weight"], batch),
+            "kl_share": kl_share(step, self.settings.kl_ramp, self.settings.kl_cyclic),
         }
         terms["loss"] = terms["box_reconstruction"] + terms["kl_share"] * self.settings.box_kl * terms["kl"]
         if self.draws_masks:
-            rows = packing.valid * packing.spread(batch["has_masks"])
-            terms["mask_reconstruction"] = per_object(mask_error(masks, decoded["masks"]), rows, batch)
+            rows = packing.valid * packing.spread(batch["mask_weight"])
+            terms["mask_reconstruction"] = per_object(mask_error(packing.masks(), decoded["masks"]), rows, batch)
             terms["loss"] += _MASK_WEIGHT * terms["mask_reconstruction"]
         return terms
 
-    def draw(self, objects: Tensors, rows: Tensor, group: int = GROUP) -> Tensors:
+    def draw(self, objects: Tensors, rows: Rows) -> Tensors:
         code = objects["temperature"][:, None] * noise.normal(objects["keys"], _SAMPLE, (self.settings.box_latent,))
-        decoded = self._decode(code, objects, Packing(objects["present"], rows, group))
-        masks = {"masks": finish_masks(decoded["masks"])} if self.draws_masks else {}
-        return {"boxes": finish_boxes(decoded["boxes"], objects["present"]), **masks}
+        decoded = self._decode(code, objects, packing := Packing(objects["present"], rows))
+        masks = {"masks": packing.unpack(composition.finish_masks(decoded["masks"]))} if self.draws_masks else {}
+        return {"boxes": geometry.finish_boxes(decoded["boxes"], objects["present"]), **masks}
 
-    @property
-    def decoders(self) -> dict[str, str]:
-        return {"BM-VAE": "_decode_slots"}
+    def autoencoders(self) -> dict[str, Autoencoder]:
+        return {"BM-VAE": Autoencoder(self._encode, self._decode_slots)}
 
-    def posteriors(self, objects: Tensors) -> Tensors:
-        packing = Packing(objects["present"], self.taxonomy.slot_count, group=1)
-        mean, log_variance = self._encode(objects, packing.pack(ops.cast(objects["masks"], "float32") / 255), packing)
-        return {"BM-VAE mean": mean, "BM-VAE log_variance": log_variance}
-
-    def _decode_slots(self, objects: Tensors) -> Tensors:
-        packing = Packing(objects["present"], self.taxonomy.slot_count, group=1)
-        decoded = self._decode(objects["code"], objects, packing)
+    def _decode_slots(self, code: Tensor, objects: Tensors) -> Tensors:
+        packing = Packing(objects["present"], Rows.of(objects))
+        decoded = self._decode(code, objects, packing)
         return {name: packing.unpack(value) if name == "masks" else value for name, value in decoded.items()}
+
+    score = scores.score

@@ -101,8 +101,8 @@ def command(
     from opal_keras.data.annotations import naming
     from opal_keras.data.readers.label_maps import PICTURES
     from opal_keras.layout import Layout
-    from opal_keras.model_file import read_taxonomy
     from opal_keras.rendering.map_folder import numbered
+    from opal_keras.saving.model_file import read_taxonomy
 
     edits = Edits(**{field.name: options.pop(field.name) for field in fields(Edits)})
     if edits.count > 1 and (interpolate or not (edits.add or edits.keep or edits.vary is not None)):

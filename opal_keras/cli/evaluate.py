@@ -53,7 +53,7 @@ def command(
     if samples:
         subject = DataArguments((samples,), cache=data.cache).load()
     else:
-        from opal_keras.backend import choose_backend
+        from opal_keras.cli.backend import choose_backend
 
         choose_backend()
         from opal_keras.models import load_model

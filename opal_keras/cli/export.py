@@ -16,8 +16,8 @@ def command(model_path: Path | None, out: Path, size: int) -> None:
 
     The model may come from either backend. DIR also gets models.config and batching.config, unless it has them.
     """
-    from opal_keras.backend import choose_backend
-    from opal_keras.model_file import read_taxonomy
+    from opal_keras.cli.backend import choose_backend
+    from opal_keras.saving.model_file import read_taxonomy
     from opal_keras.serving.versions import check_export, export
 
     check_export(out, size)

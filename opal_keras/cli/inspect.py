@@ -51,7 +51,7 @@ def command(
 def _summarise_model(data: DataArguments) -> dict[str, Any]:
     from opal_keras.data.merging import choose_categories
     from opal_keras.data.summary import summarise
-    from opal_keras.model_file import read_taxonomy
+    from opal_keras.saving.model_file import read_taxonomy
 
     taxonomy = read_taxonomy(data.paths[0])
     return summarise(taxonomy, choose_categories(data.categories, taxonomy.names))
@@ -79,7 +79,7 @@ def _spread(dataset: "Dataset") -> "Dataset":
 
 def _least_likely(dataset: "Dataset", path: Path, top: int) -> tuple["Dataset", list[dict[str, Any]]]:
     from opal_keras.data.names import category_key
-    from opal_keras.model_file import read_taxonomy
+    from opal_keras.saving.model_file import read_taxonomy
 
     taxonomy = read_taxonomy(path)
     known = set(map(category_key, taxonomy.names))

@@ -86,7 +86,7 @@ def with_progress(items: Iterable[Any], count: int, quiet: bool) -> Iterator[Ite
 
 def open_model(path: Path | None) -> "OpalNet":
     """Start a backend and load the model that `--model` names. This is the slow step: check all else first."""
-    from opal_keras.backend import choose_backend
+    from opal_keras.cli.backend import choose_backend
     from opal_keras.data.cache import cache_folder
 
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "jax"))

@@ -25,7 +25,7 @@ def command(port: int, browser: bool, shelf: Path | None, model_path: Path | Non
     import threading
     import webbrowser
 
-    from opal_keras.backend import require_extra
+    from opal_keras.extras import require_extra
 
     require_extra("studio", "fastapi", "uvicorn")
     from opal_keras.studio import Server

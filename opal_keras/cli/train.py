@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from opal_keras.cli.memory import keeping_freed_memory
 from opal_keras.cli.options import open_model, seed_option
 from opal_keras.cli.sources import DataArguments, data_options
 from opal_keras.errors import OpalError
@@ -74,12 +75,12 @@ def command(
     Writes the best epoch's model, FILE.samples.png, FILE.loss.png, and TensorBoard logs in FILE.run/. If the run is
     stopped, the same command carries on. The test split is never used.
     """
-    from opal_keras.backend import choose_backend
-    from opal_keras.model_file import model_path, read_taxonomy
+    from opal_keras.cli.backend import choose_backend
+    from opal_keras.saving.model_file import model_path, read_taxonomy
     from opal_keras.training.files import RunFiles
 
-    if start is not None and (config is not None or architecture != "opal-net"):
-        raise click.UsageError("--from takes the settings and architecture of its model, so leave those options out.")
+    if start is not None and architecture != "opal-net":
+        raise click.UsageError("--from takes the architecture of its model, so leave --architecture out.")
     if cluster and not (cluster[0].rpartition(":")[2].isdecimal() and ":" in cluster[0] and cluster[2] < cluster[1]):
         raise click.UsageError("--cluster takes IP:PORT, the number of machines, and a rank below that number.")
     settings = read_config(config)
@@ -92,7 +93,7 @@ def command(
     dataset = data.load()
 
     choose_backend()
-    from opal_keras.models.engine import has_accelerator
+    from opal_keras.engine.steps import has_accelerator
     from opal_keras.training import adapted_model, devices, new_model, train
     from opal_keras.training.plan import training_splits
 
@@ -105,8 +106,10 @@ def command(
     if start is None:
         model = new_model(objects.taxonomy, settings, architecture, options["seed"])
     else:
-        model = adapted_model(open_model(source), objects.taxonomy, options["seed"])
+        model = adapted_model(open_model(source), objects.taxonomy, options["seed"], config and settings)
     long = (options["epochs"] or math.inf) >= _XLA_EPOCHS and (options["minutes"] or math.inf) >= _XLA_MINUTES
-    train(model, objects, validation, jit_compile=True if long and not has_accelerator() else "auto", **options)
+    # XLA's convolutions are slower than TensorFlow's own, and a denoiser is mostly those.
+    gains = long and not has_accelerator() and not getattr(getattr(model, "canvas", None), "is_costly", False)
+    train(model, objects, validation, jit_compile=gains or "auto", callbacks=[keeping_freed_memory()], **options)
     if writes:
         click.echo(f"Wrote {files.model}, {files.samples} and {files.plot}.")

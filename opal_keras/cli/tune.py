@@ -41,7 +41,8 @@ def command(
     Prints a table of trials, and writes DIR/best.keras and DIR/best.json, which `opal train --config` takes. The same
     command carries on where it stopped, also with more --trials.
     """
-    from opal_keras.backend import choose_backend, require_extra
+    from opal_keras.cli.backend import choose_backend
+    from opal_keras.extras import require_extra
 
     require_extra("tune", "keras_tuner", "tensorboard")
     settings, dataset = read_config(config), data.load()

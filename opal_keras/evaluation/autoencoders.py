@@ -12,7 +12,8 @@ from opal_keras.evaluation.results import MIN_OBJECTS
 from opal_keras.layout import Layout
 
 if TYPE_CHECKING:
-    from opal_keras.models.likelihood import Autoencoding, Weighed
+    from opal_keras.models.generator import Generator
+    from opal_keras.pipeline.likelihood import Likelihood
 
 MAX_OBJECTS = 200
 SAMPLES = 32
@@ -38,8 +39,8 @@ class AutoencoderRow:
     log_likelihood: Estimate
 
     @classmethod
-    def of(cls, objects: Sequence["Weighed"]) -> "AutoencoderRow":
-        """Sum up the objects that one VAE has weighed."""
+    def of(cls, objects: Sequence["Likelihood"]) -> "AutoencoderRow":
+        """Sum up the objects that one VAE has encoded."""
         ious = {kind: [one.ious[kind].mean() for one in objects if kind in one.ious] for kind in ("boxes", "masks")}
         variances = np.concatenate([one.means for one in objects]).var(axis=0)
         return cls(
@@ -51,11 +52,13 @@ class AutoencoderRow:
         )
 
 
-def measure_autoencoders(model: "Autoencoding", real: Sequence[Layout], seed: int = 0) -> dict[str, AutoencoderRow]:
+def measure_autoencoders(model: "Generator", real: Sequence[Layout], seed: int = 0) -> dict[str, AutoencoderRow]:
     """The measures of each of a model's VAEs, on a random 200 of the real objects, if there are 20."""
+    from opal_keras.pipeline.likelihood import likelihoods  # needs a backend, which comparing samples does not
+
     chosen = [real[i] for i in np.random.default_rng(seed).permutation(len(real))[:MAX_OBJECTS]]
-    weighed = list(model.weigh(Dataset.from_layouts(chosen, taxonomy=model.taxonomy), SAMPLES, seed))
-    by_name = {name: [found[name] for found in weighed if name in found] for name in model.decoders}
+    encoded = list(likelihoods(model, Dataset.from_layouts(chosen, taxonomy=model.taxonomy), SAMPLES, seed))
+    by_name = {name: [found[name] for found in encoded if name in found] for name in model.autoencoders()}
     return {name: AutoencoderRow.of(objects) for name, objects in by_name.items() if len(objects) >= MIN_OBJECTS}
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from opal_keras.data import Dataset, source_id
 from opal_keras.errors import OpalError, unknown_name
@@ -21,7 +21,6 @@ from opal_keras.taxonomy import Taxonomy, name_key
 
 if TYPE_CHECKING:
     from opal_keras.models.generator import Generator
-    from opal_keras.models.likelihood import Autoencoding
 
 SPLITS = ("unseen", "validation", "test")
 FILES = ("evaluation.json", "report.html")
@@ -119,10 +118,10 @@ def evaluate(
     yardsticks = {REAL: reference.against_itself(full=True), MEANS: reference.against_means(full=True)}
     notes = list(_notes(data, reference, samples))
     autoencoders = {}
-    if hasattr(subject, "weigh"):
+    if not isinstance(subject, Dataset) and subject.autoencoders():
         real = [replace(layout, category=shared[own]) for own in samples for layout in reference.real[own].layouts]
         try:
-            autoencoders = measure_autoencoders(cast("Autoencoding", subject), real, seed)
+            autoencoders = measure_autoencoders(subject, real, seed)
         except OpalError as error:
             notes.append(f"The autoencoders cannot encode these objects. {error}")
     name = name or type(subject).__name__

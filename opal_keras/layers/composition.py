@@ -9,12 +9,12 @@ from collections.abc import Callable
 import numpy as np
 from keras import ops
 
-from opal_keras.layers import geometry
-from opal_keras.layers.basic import Tensor
 from opal_keras.layers.gumbel_softmax import with_gradient_of
-from opal_keras.layers.packing import Packing
+from opal_keras.ops import Tensor, geometry
+from opal_keras.ops.packing import Packing
 
 _STEPS = 512  # in the table of spline weights
+_LEAST_PEAK, _FIRM_PEAK = 0.7, 4.0
 
 
 def _pixel_centres(count: int) -> np.ndarray:
@@ -45,9 +45,11 @@ def _tabled_spline(positions: Tensor, count: int) -> Tensor:
 
 
 def _resample(pictures: Tensor, positions: Tensor, weigh: Callable[[Tensor, int], Tensor]) -> Tensor:
-    """Read `[n, a, a]` pictures at `[n, 2, b]` positions along x and y: `[n, b, b]`."""
-    across, down = (weigh(positions[:, axis], pictures.shape[-1]) for axis in range(2))
-    return ops.matmul(ops.matmul(down, pictures), ops.swapaxes(across, 1, 2))
+    """Read `[m, a, a]` pictures at `[n, 2, b]` positions along x and y: `[n, b, b]`. Each serves `n / m` in a row."""
+    side, size = pictures.shape[-1], positions.shape[-1]
+    across, down = (weigh(positions[:, axis], side) for axis in range(2))
+    strips = ops.matmul(ops.reshape(down, (ops.shape(pictures)[0], -1, side)), pictures)
+    return ops.matmul(ops.reshape(strips, (-1, size, side)), ops.swapaxes(across, 1, 2))
 
 
 def place(masks: Tensor, boxes: Tensor, size: int) -> Tensor:
@@ -70,6 +72,13 @@ def enlarge(fields: Tensor, size: int) -> Tensor:
     return ops.matmul(weights, ops.reshape(wide, (-1, count, size)))
 
 
+def finish_masks(logits: Tensor) -> Tensor:
+    """`[n, 64, 64]` logits -> `uint8` coverage. A nearly empty mask is raised, and a faint one made firm."""
+    peak = ops.max(logits, axis=(1, 2), keepdims=True)
+    firm = (logits + ops.relu(_LEAST_PEAK - peak)) * (_FIRM_PEAK / ops.clip(peak, _LEAST_PEAK, _FIRM_PEAK))
+    return ops.cast(ops.sigmoid(firm) * 255 + 0.5, "uint8")
+
+
 def visible(coverage: Tensor, packing: Packing) -> Tensor:
     """What shows of each row's `[B * R, pixels]` coverage once the rows above it have taken their share."""
     rank = packing.blocks(packing.slot)
@@ -86,17 +95,17 @@ def hard_labels(shares: Tensor, packing: Packing) -> Tensor:
     return with_gradient_of(shares, ops.cast(wins, "float32"))
 
 
-def _widened(pictures: Tensor) -> Tensor:
-    """The sum over each pixel's 3x3 neighbourhood, in `[n, size, size]`."""
+def widened(pictures: Tensor, reach: int = 1) -> Tensor:
+    """The sum over the pixels within `reach` of each, in `[n, size, size]`."""
     pixel = np.arange(pictures.shape[-1])
-    near = ops.convert_to_tensor(np.abs(pixel[:, None] - pixel) <= 1, "float32")
+    near = ops.convert_to_tensor(np.abs(pixel[:, None] - pixel) <= reach, "float32")
     return ops.matmul(near, ops.matmul(pictures, near))
 
 
 def contacts(shares: Tensor, packing: Packing, size: int) -> Tensor:
     """`[blocks, rows, rows]`: how many pairs of neighbouring pixels two rows' shares from `visible` have."""
     firm = ops.square(shares)  # faint coverage is not painted, so it makes no contact
-    wide = ops.reshape(_widened(ops.reshape(firm, (-1, size, size))), (-1, size * size))
+    wide = ops.reshape(widened(ops.reshape(firm, (-1, size, size))), (-1, size * size))
     return ops.einsum("bip,bjp->bij", packing.blocks(firm), packing.blocks(wide)) * packing.together
 
 
@@ -105,6 +114,6 @@ def touching(masks: Tensor, boxes: Tensor, present: Tensor, size: int = 64) -> T
     slots, side = masks.shape[1], masks.shape[-1]
     placed = place(ops.reshape(masks, (-1, side, side)), ops.reshape(boxes, (-1, 4)), size)
     inside = ops.cast(placed > 0.3, "float32") * ops.reshape(present, (-1, 1, 1))
-    grown = ops.reshape(_widened(inside), (-1, slots, size * size))
+    grown = ops.reshape(widened(inside), (-1, slots, size * size))
     overlap = ops.einsum("bip,bjp->bij", grown, ops.reshape(inside, (-1, slots, size * size)))
     return ops.cast(overlap > 0, "float32") * (1 - ops.eye(slots, dtype="float32"))

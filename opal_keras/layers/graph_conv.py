@@ -3,30 +3,45 @@
 import math
 from typing import Any
 
+import keras
 from keras import ops
 
-from opal_keras.layers.basic import Block, Tensor, serializable
+from opal_keras.layers.initializers import HostNormal, serializable
+from opal_keras.ops import Tensor
+from opal_keras.saving.migrations import layer_config
 
 
 @serializable
-class GraphConv(Block):
-    """Mix each node's features with its neighbours': `ReLU(D^-1/2 (A + I) D^-1/2 H W)`.
+class GraphConv(keras.Layer):
+    """Mix each node's features with its neighbours': `activation(D^-1/2 (A + I) D^-1/2 H W)`.
 
-    `D` holds the degrees of `A + I`.
+    It is called on the features `H` `[batch, nodes, any width]` and the adjacency `A` `[batch, nodes, nodes]`, which
+    has no self-loops. `D` holds the degrees of `A + I`.
 
     Args:
-        inputs: Width of the node features `H`, `[batch, nodes, inputs]`.
         units: Width of the result, `[batch, nodes, units]`.
+        activation: The paper's is ReLU. `None` is linear.
 
     Example:
-        `GraphConv(5, 32)(features, adjacency)`, with `adjacency` `[batch, nodes, nodes]` and no self-loops.
+        `GraphConv(32)(features, adjacency)`
     """
 
-    def __init__(self, inputs: int, units: int, **kwargs: Any) -> None:
+    def __init__(self, units: int, activation: Any = "relu", **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.kernel = self.weight("kernel", (inputs, units), math.sqrt(2 / inputs))
+        self.units, self.activation = units, keras.activations.get(activation)
+
+    def build(self, features_shape: tuple[int, ...]) -> None:
+        inputs = features_shape[-1]
+        self.kernel = self.add_weight((inputs, self.units), HostNormal(math.sqrt(2 / inputs)), name="kernel")
 
     def call(self, features: Tensor, adjacency: Tensor) -> Tensor:
-        looped = adjacency + ops.eye(adjacency.shape[-1], dtype="float32")
+        looped = ops.cast(adjacency, self.compute_dtype) + ops.eye(ops.shape(adjacency)[-1], dtype=self.compute_dtype)
         scale = ops.rsqrt(ops.sum(looped, axis=-1, keepdims=True))
-        return ops.relu(ops.matmul(scale * ops.matmul(looped, scale * features), self.kernel))
+        return self.activation(ops.matmul(scale * ops.matmul(looped, scale * features), self.kernel))
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "units": self.units, "activation": keras.activations.serialize(self.activation)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "GraphConv":
+        return cls(**layer_config(config))

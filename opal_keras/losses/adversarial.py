@@ -2,7 +2,7 @@
 
 from keras import ops
 
-from opal_keras.layers.basic import Tensor
+from opal_keras.ops import Tensor
 
 
 def _distance(scores: Tensor, target: float) -> Tensor:

@@ -2,7 +2,7 @@
 
 from keras import ops
 
-from opal_keras.layers.basic import Tensor
+from opal_keras.ops import Tensor
 
 
 def gaussian_kl(mean: Tensor, log_variance: Tensor) -> Tensor:
@@ -20,10 +20,13 @@ def mask_error(masks: Tensor, logits: Tensor) -> Tensor:
     return ops.mean(cross_entropy(masks, logits), axis=(1, 2))
 
 
-def kl_share(step: Tensor, ramp: int, cyclic: bool) -> Tensor:
+def kl_share(step: Tensor | None, ramp: int, cyclic: bool) -> Tensor:
     """How much of its full weight the KL term has: it rises from 0 to 1 over `ramp` steps.
 
-    A cyclic schedule then holds it for as long again, and starts over.
+    A cyclic schedule then holds it for as long again, and starts over. Evaluation, which has no step, uses all of it,
+    so that `val_loss` compares across epochs.
     """
+    if step is None:
+        return ops.convert_to_tensor(1.0)
     step = ops.cast(step, "int32")
     return ops.minimum(ops.cast(step % (2 * ramp) if cyclic else step, "float32") / ramp, 1.0)

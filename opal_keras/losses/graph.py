@@ -2,9 +2,8 @@
 
 from keras import ops
 
-from opal_keras.layers import geometry
-from opal_keras.layers.basic import Tensor
 from opal_keras.losses.elbo import cross_entropy
+from opal_keras.ops import Tensor, geometry
 
 _IOU_WEIGHT, _GRAPH_WEIGHT = 0.1, 0.2
 

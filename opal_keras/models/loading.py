@@ -6,8 +6,8 @@ from typing import Any
 import keras
 
 from opal_keras.errors import OpalError
-from opal_keras.model_file import model_path, read_taxonomy
 from opal_keras.models.generator import Generator
+from opal_keras.saving.model_file import model_path, read_taxonomy
 
 
 def load_model(path: str | os.PathLike[str] | None = None, compile: bool = False) -> Any:

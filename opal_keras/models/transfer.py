@@ -1,67 +1,53 @@
 """Carry a trained model's weights over to another taxonomy, or to other settings."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import Any
 
 import keras
 import numpy as np
 
-from opal_keras.layers import Embedding
-from opal_keras.layers.parts import part_names
-from opal_keras.models.stages import Stages
+from opal_keras.layers.basic import children
+from opal_keras.layers.conditions import attribute_values
+from opal_keras.models.generator import Generator
+from opal_keras.ops.parts import part_names
+
+_ROWS: dict[str, Any] = {
+    "category_embedding": lambda taxonomy: taxonomy.names,
+    "part_embedding": part_names,
+    "attribute_embedding": lambda taxonomy: attribute_values(taxonomy) or [None],
+}
 
 
-def copy_weights(source: Stages, target: Stages) -> None:
-    """Copy all that two models of the same settings have in common.
+def _pairs(old: keras.Layer, new: keras.Layer) -> Iterator[tuple[keras.Layer, keras.Layer]]:
+    """The innermost layers that stand at the same place in both."""
+    before, after = children(old), children(new)
+    if not after:
+        yield old, new
+    for name in before.keys() & after.keys():
+        if type(before[name]) is type(after[name]):
+            yield from _pairs(before[name], after[name])
 
-    Categories and part names keep their vectors; a new one starts near the mean of the old. Weights that grow with the
-    slots list them slot by slot, so the slots that both models have are a common corner.
+
+def copy_learned(source: Generator, target: Generator) -> None:
+    """Copy all that two models have in common: weights, the record of images, and the default request.
+
+    Categories, part names and attribute values keep their vectors; a new one starts near the mean of the old. Other
+    weights share a corner: those that grow with the slots list them slot by slot.
     """
-    names = {
-        "category": (source.taxonomy.names, target.taxonomy.names),
-        "name": (part_names(source.taxonomy), part_names(target.taxonomy)),
-    }
-    for stage in ("box_vae", "label_map_vae", "canvas"):
-        old, new = getattr(source, stage), getattr(target, stage)
-        if not (old and new):
-            continue
-        tables = {id(layer.table): layer.of for layer in _layers(new) if isinstance(layer, Embedding)}
+    for old, new in _pairs(source, target):
         for before, after in zip(old.weights, new.weights, strict=True):
             learned, values = before.numpy(), after.numpy().copy()
-            if id(after) in tables:
-                old_names, new_names = names[tables[id(after)]]
-                rows = dict(zip(old_names, learned, strict=True))
-                fresh = learned.mean(0) + values / 2
-                values = np.array([rows.get(name, start) for name, start in zip(new_names, fresh, strict=True)])
-            else:
-                corner = tuple(map(slice, np.minimum(learned.shape, values.shape)))
-                values[corner] = learned[corner]
+            if new.name in _ROWS:
+                rows = dict(zip(_ROWS[new.name](source.taxonomy), learned, strict=True))
+                width = min(learned.shape[1], values.shape[1])
+                fresh = learned.mean(0)[:width] + values[:, :width] / 2
+                names = _ROWS[new.name](target.taxonomy)
+                learned = np.array([rows.get(name, start)[:width] for name, start in zip(names, fresh, strict=True)])
+            corner = tuple(map(slice, np.minimum(learned.shape, values.shape)))
+            values[corner] = learned[corner]
             after.assign(values)
-
-
-def networks(model: Stages) -> dict[str, keras.Layer]:
-    """Those of a model's networks that take part in generating, by their attributes' names, as in `box_vae.prior`."""
-    return {
-        f"{stage}.{name}": network
-        for stage in ("box_vae", "label_map_vae", "canvas")
-        for name in ("encoder", "coder", "decoder", "prior", "refiner")
-        if (network := getattr(getattr(model, stage), name, None))
-    }
-
-
-def with_settings(model: Stages, fresh: Collection[str] = (), **changes: Any) -> Stages:
-    """A copy with changes that resize no network. Those named in `fresh`, and any that it gains, start untrained."""
-    copy, old = type(model)(model.taxonomy, replace(model.settings, **changes)), networks(model)
-    for name, network in networks(copy).items():
-        if name in old and name not in fresh:
-            network.set_weights(old[name].get_weights())
-    copy.trained_on = model.trained_on
-    return copy
-
-
-def _layers(layer: keras.Layer) -> Iterator[keras.Layer]:
-    yield layer
-    for child in keras.tree.flatten([value for name, value in vars(layer).items() if not name.startswith("_")]):
-        if isinstance(child, keras.Layer):
-            yield from _layers(child)
+    target.trained_on |= source.trained_on
+    where = set(source.default_where.items()) & set(attribute_values(target.taxonomy))
+    target.set_default_request(
+        dict(where), [name for name in source.default_parts if name in part_names(target.taxonomy)]
+    )

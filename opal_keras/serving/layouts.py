@@ -1,15 +1,15 @@
-"""Layouts as a client sends and receives them, to and from a model's slots, inside the graph."""
+"""Layouts as a client sends and receives them, to and from arrays, inside the graph."""
 
 import numpy as np
 import tensorflow as tf
 
-from opal_keras.layers.basic import Tensor
-from opal_keras.models.engine import Tensors
+from opal_keras.ops import Tensor, Tensors
 from opal_keras.painting import MASK_SIZE
 from opal_keras.part import MAX_COORDINATE, MIN_SIDE
 from opal_keras.serving.padding import remove_padding
 from opal_keras.serving.painting import label_maps, to_png
 from opal_keras.serving.requests import Vocabulary, error_if, first_error, first_in_row
+from opal_keras.taxonomy import Taxonomy
 
 MASK_BYTES = MASK_SIZE**2
 _HARMLESS_BOX = (-1.0, -1.0, 1.0, 1.0)
@@ -29,7 +29,7 @@ def _box_errors(names: Tensor, boxes: Tensor) -> Tensor:
 
 
 def read_layouts(vocabulary: Vocabulary, category: Tensor, names: Tensor, boxes: Tensor, masks: Tensor) -> Tensors:
-    """Slot the parts as `Slotted.of` does. A bad row becomes one harmless part, with an `error`.
+    """Do what `pipeline.entries.to_entries` does. A bad row becomes one harmless part, with an `error`.
 
     Args:
         category: `[B]` indices.
@@ -38,8 +38,7 @@ def read_layouts(vocabulary: Vocabulary, category: Tensor, names: Tensor, boxes:
         masks: `[B]`: the bytes of each named part's mask in turn, or none.
 
     Returns:
-        By slot: `present`, `boxes`, `masks`, and `order`, a part's place in the paint order. By row: `has_masks`,
-        `counts` `[B, P]` and `error`.
+        The entries, and by row `counts` `[B, P]` and `error`.
     """
     taxonomy, slots = vocabulary.taxonomy, vocabulary.taxonomy.slot_count
     names, boxes, misshapen = remove_padding(names, boxes)
@@ -72,76 +71,67 @@ def read_layouts(vocabulary: Vocabulary, category: Tensor, names: Tensor, boxes:
     kind = tf.where(good[:, None], kind, tf.where(entry == 0, 0, -1))
     boxes = tf.where((good[:, None] & (kind >= 0))[..., None], boxes, _HARMLESS_BOX)
 
-    # Instances fill their part's slots from left to right.
-    x = boxes[..., 0] + boxes[..., 2]
-    before = (x[:, None] < x[..., None]) | ((x[:, None] == x[..., None]) & (entry < entry[:, None]))
-    instance = _count(before & (kind[:, None] == kind[..., None]))
-    first_slots = (taxonomy.slot_parts[:, None] == np.arange(taxonomy.part_count)[:, None]).argmax(-1).astype("int32")
-    slot = tf.gather(tf.gather(first_slots, category), tf.maximum(kind, 0), batch_dims=1) + instance
-    holds = tf.one_hot(tf.where(kind >= 0, slot, -1), slots)  # [B, entry, slot]
-    present, order = tf.reduce_sum(holds, axis=1), tf.argmax(holds, axis=1, output_type="int32")
-
     has_masks = good & (length > 0)
-    masks = tf.io.decode_raw(
-        tf.where(has_masks, masks, b"\xff" * slots * MASK_BYTES), "uint8", fixed_length=slots * MASK_BYTES
-    )
-    masks = tf.gather(tf.reshape(masks, (-1, slots, MASK_SIZE, MASK_SIZE)), order, batch_dims=1)
+    masks = tf.where(has_masks, masks, b"\xff" * slots * MASK_BYTES)
+    masks = tf.io.decode_raw(masks, "uint8", fixed_length=slots * MASK_BYTES)
+    is_part = tf.cast(kind >= 0, "float32")
     return {
-        "present": present,
-        "boxes": tf.gather(boxes, order, batch_dims=1) * present[..., None],
-        "masks": masks * tf.cast(present[..., None, None], "uint8"),
-        "order": order,
-        "has_masks": tf.cast(has_masks, "float32"),
+        "part": kind,
+        "boxes": boxes,
+        "masks": tf.reshape(masks, (-1, slots, MASK_SIZE, MASK_SIZE)),
+        "has_mask": is_part * tf.cast(has_masks, "float32")[:, None],
+        "known": is_part,
+        "frozen": 0 * is_part,
         "counts": counts,
         "error": error,
     }
 
 
-def order_with_new_parts(old: Tensor, order: Tensor, present: Tensor) -> Tensor:
-    """A paint order by slot in which the `old` slots keep theirs, and each new one stands where its slot does."""
-    slots, usual = present.shape[1], tf.cumsum(tf.cast(present, "int32"), axis=1, exclusive=True)
-    is_taken = tf.reduce_sum(tf.one_hot(tf.where(present > old, usual, -1), slots, dtype="int32"), axis=1)
-    return tf.where(old > 0, tf.gather(tf.argsort(is_taken, stable=True), order, batch_dims=1), usual)
+def _in_order(taxonomy: Taxonomy, objects: Tensors) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """By place in the paint order, the `[B, S]` slots and `[B, S, 4]` boxes; and each part's place and mask."""
+    slot = tf.argsort(tf.where(objects["present"] > 0, objects["order"], taxonomy.slot_count), stable=True)
+    present, boxes = (tf.gather(objects[name], slot, batch_dims=1) for name in ("present", "boxes"))
+    places = tf.cast(tf.where(present > 0), "int32")
+    masks = tf.gather_nd(objects["masks"], tf.stack([places[:, 0], tf.gather_nd(slot, places)], axis=1))
+    if not all(category.has_masks for category in taxonomy):
+        has_masks = tf.gather(
+            tf.gather([category.has_masks for category in taxonomy], objects["category"]), places[:, 0]
+        )
+        masks = tf.where(has_masks[:, None, None], masks, np.uint8(255))
+    return slot, tf.where(present[..., None] > 0, boxes, 0.0), places, masks
 
 
-def write_layouts(vocabulary: Vocabulary, objects: Tensors, masks: Tensor | None, size: int) -> Tensors:
+def paint(taxonomy: Taxonomy, objects: Tensors, values: Tensor, size: int) -> Tensor:
+    """`[B, size, size]` `uint8` maps, in which each slot has its `[B, S]` value. The objects are as for `write_layouts`."""
+    slot, boxes, places, masks = _in_order(taxonomy, objects)
+    return label_maps(masks, places, boxes, tf.gather(values, slot, batch_dims=1), size)
+
+
+def write_layouts(vocabulary: Vocabulary, objects: Tensors, size: int) -> Tensors:
     """The outputs of every signature. A row with an error has nothing else.
 
     Args:
-        objects: `category` and `error` `[B]`; `present`, `order` and `boxes` by slot.
-        masks: `[B, S, 64, 64]` `uint8` by slot, or `None` from a model that draws boxes alone.
+        objects: `category` and `error` `[B]`; `present`, `order`, `boxes` and `masks` by slot.
         size: The side of the label maps.
     """
     taxonomy, category = vocabulary.taxonomy, objects["category"]
-    slots, labels = taxonomy.slot_count, tf.gather(vocabulary.parts, category)
-    slot = tf.argsort(tf.where(objects["present"] > 0, objects["order"], slots), stable=True)
-    present, boxes = (tf.gather(objects[name], slot, batch_dims=1) for name in ("present", "boxes"))
-    kind = tf.maximum(tf.gather(tf.gather(taxonomy.slot_parts, category), slot, batch_dims=1), 0)
-    names = tf.where(present > 0, tf.gather(labels, kind, batch_dims=1), "")
+    labels, kind = tf.gather(vocabulary.parts, category), tf.maximum(tf.gather(taxonomy.slot_parts, category), 0)
+    names = tf.where(objects["present"] > 0, tf.gather(labels, kind, batch_dims=1), "")
     # A part that is added to a box at the limits can come out beyond them.
-    error = first_error(objects["error"], _box_errors(names, boxes))
-    shown = (present > 0) & (error == "")[:, None]
-
-    places = tf.cast(tf.where(shown), "int32")
-    owner = places[:, 0]
-    has_masks = tf.gather([c.has_masks and masks is not None for c in taxonomy], category)
-    drawn = tf.fill((tf.size(owner), MASK_SIZE, MASK_SIZE), np.uint8(255))
-    if masks is not None:
-        own = tf.gather_nd(masks, tf.stack([owner, tf.gather_nd(slot, places)], axis=1))
-        drawn = (
-            own
-            if all(c.has_masks for c in taxonomy)
-            else tf.where(tf.gather(has_masks, owner)[:, None, None], own, drawn)
-        )
-    boxes = tf.where(shown[..., None], boxes, 0.0)
-    label_map = label_maps(drawn, places, boxes, kind + 1, size)
+    error = first_error(objects["error"], _box_errors(names, objects["boxes"]))
+    objects = objects | {"present": tf.where((error == "")[:, None], objects["present"], 0.0)}
+    slot, boxes, _, masks = _in_order(taxonomy, objects)
+    label_map, has_masks = (
+        paint(taxonomy, objects, kind + 1, size),
+        tf.gather([c.has_masks for c in taxonomy], category),
+    )
     return {
         "label_map": label_map,
         "labels": tf.where((error == "")[:, None], labels, ""),
         "png_bytes": tf.where(error == "", to_png(label_map), ""),
-        "names": tf.where(shown, names, ""),
+        "names": tf.gather(tf.where(objects["present"] > 0, names, ""), slot, batch_dims=1),
         "boxes": boxes,
-        "masks_bytes": tf.where(has_masks, _to_bytes(drawn, _count(shown)), ""),
+        "masks_bytes": tf.where(has_masks, _to_bytes(masks, _count(objects["present"] > 0)), ""),
         "error": error,
     }
 

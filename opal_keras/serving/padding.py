@@ -7,7 +7,7 @@ the graph is not told where it starts, so the filler of a row is the first eleme
 
 import tensorflow as tf
 
-from opal_keras.layers.basic import Tensor
+from opal_keras.ops import Tensor
 from opal_keras.serving.requests import error_if, first_error
 
 

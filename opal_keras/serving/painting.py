@@ -10,7 +10,7 @@ import math
 import tensorflow as tf
 from PIL import Image
 
-from opal_keras.layers.basic import Tensor
+from opal_keras.ops import Tensor
 from opal_keras.painting import MASK_SIZE, MIN_VISIBLE
 from opal_keras.palette import PALETTE
 

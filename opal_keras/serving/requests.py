@@ -5,7 +5,7 @@ import re
 import numpy as np
 import tensorflow as tf
 
-from opal_keras.layers.basic import Tensor
+from opal_keras.ops import Tensor
 from opal_keras.taxonomy import ANY, SOME, Taxonomy, name_key
 
 _MAX_NAME, _MAX_PARTS = 256, 16384  # bytes
@@ -37,18 +37,18 @@ def _first(flags: Tensor) -> Tensor:
     return tf.argmax(tf.cast(flags, "int32"), axis=-1, output_type="int32")
 
 
-def _clean(text: Tensor, most: int) -> Tensor:
+def clean(text: Tensor, most: int) -> Tensor:
     """Text that is safe to match, and to quote in an error that becomes JSON."""
     return tf.strings.unicode_transcode(tf.strings.substr(text, 0, most), "UTF-8", "UTF-8", errors="replace")
 
 
-def _strip(text: Tensor) -> Tensor:
+def strip(text: Tensor) -> Tensor:
     return tf.strings.regex_replace(text, f"^{_SPACE}+|{_SPACE}+$", "")
 
 
-def _find(text: Tensor, names: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
+def find(text: Tensor, names: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
     """The position of each text among its `[..., n]` names, and whether it is there. An exact match goes first."""
-    key = tf.strings.regex_replace(tf.strings.lower(_strip(text), encoding="utf-8"), f"{_SPACE}+", "_")
+    key = tf.strings.regex_replace(tf.strings.lower(strip(text), encoding="utf-8"), f"{_SPACE}+", "_")
     exact, loose = (text[..., None] == names) & (names != ""), (key[..., None] == keys) & (keys != "")
     found = tf.reduce_any(exact, -1)
     return tf.where(found, _first(exact), _first(loose)), found | tf.reduce_any(loose, -1)
@@ -72,15 +72,15 @@ class Vocabulary:
     def category(self, text: Tensor) -> tuple[Tensor, Tensor]:
         """`[B]` names -> indices and errors."""
         names, indices = map(list, zip(*self._aliases, strict=True))
-        text = _clean(text, _MAX_NAME)
-        position, found = _find(text, tf.constant(names), tf.constant(list(map(name_key, names))))
+        text = clean(text, _MAX_NAME)
+        position, found = find(text, tf.constant(names), tf.constant(list(map(name_key, names))))
         error = error_if(~found, "Unknown category '", text, f"'. Choose from: {', '.join(self.taxonomy.names)}.")
         return tf.gather(indices, position), error
 
     def part(self, category: Tensor, text: Tensor) -> tuple[Tensor, Tensor]:
         """Part names, and category indices of the same shape -> part indices and errors."""
-        text, keys = _clean(text, _MAX_NAME), [list(map(name_key, names)) for names in self.parts]
-        index, found = _find(text, tf.gather(self.parts, category), tf.gather(keys, category))
+        text, keys = clean(text, _MAX_NAME), [list(map(name_key, names)) for names in self.parts]
+        index, found = find(text, tf.gather(self.parts, category), tf.gather(keys, category))
         return index, error_if(~found, "Unknown ", self._name(category), " part '", text, "'. ", self._choice(category))
 
     def _name(self, category: Tensor) -> Tensor:
@@ -115,13 +115,13 @@ class Vocabulary:
     def request(self, category: Tensor, text: Tensor, may_be_empty: bool) -> tuple[Tensor, Tensor]:
         """`[B]` lists such as `head,leg=4` -> `[B, P]` as from `Category.request`, and errors. Empty is `ANY`."""
         too_long = error_if(tf.strings.length(text) > _MAX_PARTS, f"A part list is at most {_MAX_PARTS} bytes.")
-        text, own = _strip(_clean(tf.where(too_long == "", text, ""), _MAX_PARTS)), tf.gather(self.parts, category)
+        text, own = strip(clean(tf.where(too_long == "", text, ""), _MAX_PARTS)), tf.gather(self.parts, category)
         terms = self._terms(category, text)
-        row, term = tf.cast(terms.value_rowids(), "int32"), _strip(terms.values)
+        row, term = tf.cast(terms.value_rowids(), "int32"), strip(terms.values)
         row, term = row[term != ""], term[term != ""]
 
         counted = tf.strings.regex_full_match(term, _COUNTED) & ~tf.reduce_any(term[:, None] == tf.gather(own, row), 1)
-        name, number = (_strip(tf.strings.regex_replace(term, _COUNTED, group)) for group in (r"\1", r"\2"))
+        name, number = (strip(tf.strings.regex_replace(term, _COUNTED, group)) for group in (r"\1", r"\2"))
         index, unknown = self.part(tf.gather(category, row), tf.where(counted, name, term))
         whole = counted & tf.strings.regex_full_match(number, "[0-9]{1,5}")
         not_whole = error_if(counted & ~whole, "A part's count must be a small whole number. Received: '", term, "'.")

@@ -1,31 +1,39 @@
-"""The SavedModel: its three signatures, and the requests that warm a server up."""
+"""The SavedModel: its signatures, and the requests that warm a server up."""
 
 import inspect
 import itertools
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
-from opal_keras.layers.basic import Tensor
-from opal_keras.layers.packing import Packing
 from opal_keras.models import OpalNet
-from opal_keras.models.engine import Tensors
 from opal_keras.models.generator import Generator
-from opal_keras.models.part_lists import cannot_add
-from opal_keras.serving.layouts import order_with_new_parts, read_layouts, write_layouts
+from opal_keras.ops import Tensor, Tensors
+from opal_keras.ops.packing import Rows
+from opal_keras.ops.slots import to_slots
+from opal_keras.pipeline import graphs
+from opal_keras.pipeline.editing import ADDING_TEMPERATURE
+from opal_keras.pipeline.part_lists import cannot_add
+from opal_keras.pipeline.requests import part_request
+from opal_keras.serving.conditions import Conditions
+from opal_keras.serving.intact import fewest_flaws
+from opal_keras.serving.layouts import read_layouts, write_layouts
 from opal_keras.serving.requests import Vocabulary, error_if, first_error, first_in_row, seed_keys
+from opal_keras.taxonomy import ANY
 
 _CHUNK = 64  # objects computed together: enough to hide the cost of launching ops, and memory stays bounded
-_ADDING_TEMPERATURE = inspect.signature(OpalNet.add_parts).parameters["temperature"].default
 # A session optimises the graph anew for each set of outputs that it is asked for. The second is the gRPC recipe's.
 _WARM_OUTPUTS = ((), ("png_bytes", "error"))
 _INPUTS = {
     "category": ((None,), "string"),
     "parts": ((None,), "string"),
+    "where": ((None,), "string"),
     "seed": ((None,), "int64"),
     "names": ((None, None), "string"),
     "boxes": ((None, None, None), "float32"),  # a fixed 4 would let one misshapen row fail its whole batch
@@ -34,8 +42,8 @@ _INPUTS = {
 
 
 def _in_chunks(function: Callable[[Tensors], Tensors], objects: Tensors) -> Tensors:
-    """Apply a function from rows to rows. Objects with as many parts go together, as a chunk pays for its largest."""
-    order = tf.argsort(tf.reduce_sum(objects["present"], axis=1))
+    """Apply a function from rows to rows. Objects with as many `parts` go together, as a chunk pays for its largest."""
+    order = tf.argsort(objects["parts"])
     specs = {name: tf.TensorSpec((None, *x.shape[1:]), x.dtype) for name, x in objects.items()}
     traced = tf.function(function, autograph=False).get_concrete_function(specs)
     chunks = (tf.size(order) + _CHUNK - 1) // _CHUNK
@@ -56,69 +64,75 @@ def _in_chunks(function: Callable[[Tensors], Tensors], objects: Tensors) -> Tens
 class _Signatures:
     """Each row is a group of its own in every network, so no row can disturb another."""
 
-    def __init__(self, model: Generator, size: int) -> None:
-        self.model, self.size, self.vocabulary = model, size, Vocabulary(model.taxonomy)
+    def __init__(self, model: Any, size: int) -> None:
+        self.model, self.size, self.taxonomy = model, size, model.taxonomy
+        self.vocabulary, self.conditions = Vocabulary(model.taxonomy), Conditions(model)
+        specs = [tf.TensorSpec(*_INPUTS[name]) for name in ("category", "parts", "where", "seed")]
+        self._generate = tf.function(self._generated, input_signature=specs, autograph=False)  # traced once for two
 
     def _objects(self, category: Tensor, seed: Tensor, temperature: float = 1.0) -> Tensors:
         index, error = self.vocabulary.category(category)
-        heat = tf.fill(tf.shape(index), temperature)
-        return {"category": index, "error": error, "keys": seed_keys(seed), "temperature": heat}
+        chance = {"keys": seed_keys(seed), "temperature": tf.fill(tf.shape(index), temperature)}
+        return {"category": index, "error": error, "attributes": tf.gather(self.conditions.defaults, index), **chance}
+
+    def _answer(self, draw: Callable[[Tensors], Tensors], objects: Tensors, first: Any = lambda rows: None) -> Tensors:
+        def answer(rows: Tensors) -> Tensors:
+            return write_layouts(
+                self.vocabulary, rows | fewest_flaws(self.taxonomy, draw, rows, first(rows)), self.size
+            )
+
+        return _in_chunks(answer, objects)
 
     def serving_default(self, category: Tensor, parts: Tensor, seed: Tensor) -> Tensors:
+        return self._generate(category, parts, tf.fill(tf.shape(category), ""), seed)
+
+    def generate(self, category: Tensor, parts: Tensor, where: Tensor, seed: Tensor) -> Tensors:
+        return self._generate(category, parts, where, seed)
+
+    def _generated(self, category: Tensor, parts: Tensor, where: Tensor, seed: Tensor) -> Tensors:
         objects = self._objects(category, seed)
         request, error = self.vocabulary.request(objects["category"], parts, may_be_empty=True)
-        present = self.model.part_lists.choose(objects["category"], request, objects["keys"])
-        return _in_chunks(self._draw, objects | {"present": present, "error": first_error(objects["error"], error)})
+        open_requests = np.array([part_request(self.model, each, None) for each in self.taxonomy])
+        request = tf.where(request == ANY, tf.gather(open_requests, objects["category"]), request)
+        attributes, refusal = self.conditions.read(objects["category"], where)
+        objects |= graphs.choose(self.model, objects | {"request": request, "attributes": attributes})
+        error, count = first_error(objects["error"], error, refusal), tf.reduce_sum(objects["present"], axis=1)
+        return self._answer(self._draw, objects | {"error": error, "parts": tf.cast(count, "int32")})
 
     def _draw(self, objects: Tensors) -> Tensors:
-        present = objects["present"]
-        rows = tf.cast(tf.reduce_max(tf.reduce_sum(present, axis=1)), "int32")
-        drawn = self.model.draw(objects, rows, group=1)
-        masks = Packing(present, rows, group=1).unpack(drawn["masks"]) if "masks" in drawn else None
-        in_order = {"boxes": drawn["boxes"], "order": tf.zeros_like(present, "int32")}
-        return write_layouts(self.vocabulary, objects | in_order, masks, self.size)
+        drawn = graphs.draw(self.model, objects, Rows(tf.reduce_max(objects["parts"])))
+        return drawn | {"present": objects["present"], "order": tf.zeros_like(objects["present"], "int32")}
 
     def _read(self, objects: Tensors, names: Tensor, boxes: Tensor, masks: Tensor) -> Tensors:
-        layouts = read_layouts(self.vocabulary, objects["category"], names, boxes, masks)
-        return objects | layouts | {"error": first_error(objects["error"], layouts["error"])}
-
-    def _with_masks(self, objects: Tensors, kept: Tensor, locked: Tensor) -> Tensors:
-        masks = None
-        if self.model.draws_masks:
-            given = objects["has_masks"][:, None]
-            masks = self.model.redraw_masks(objects | {"strength": 1 - kept * given, "locked": locked * given})["masks"]
-        return write_layouts(self.vocabulary, objects, masks, self.size)
+        entries = read_layouts(self.vocabulary, objects["category"], names, boxes, masks)
+        error = first_error(objects["error"], entries["error"])
+        return objects | entries | {"error": error, "parts": tf.reduce_sum(entries["counts"], axis=1)}
 
     def redraw(self, category: Tensor, names: Tensor, boxes: Tensor, masks_bytes: Tensor, seed: Tensor) -> Tensors:
+        def as_it_is(rows: Tensors) -> Tensors:
+            objects = to_slots(self.taxonomy, rows)
+            is_boxes = tf.gather([not each.has_masks for each in self.taxonomy], rows["category"])
+            return objects | {"order": objects["entry"], "usable": rows["has_mask"][:, 0] > 0, "final": is_boxes}
+
         objects = self._read(self._objects(category, seed), names, boxes, masks_bytes)
-        return _in_chunks(lambda rows: self._with_masks(rows, rows["present"], tf.zeros_like(rows["present"])), objects)
+        return self._answer(partial(graphs.redraw, self.model), objects, as_it_is)
 
     def add_parts(
         self, category: Tensor, names: Tensor, boxes: Tensor, masks_bytes: Tensor, parts: Tensor, seed: Tensor
     ) -> Tensors:
-        objects = self._read(self._objects(category, seed, _ADDING_TEMPERATURE), names, boxes, masks_bytes)
-        index, known, have = objects["category"], objects["present"], objects["counts"]
+        objects = self._read(self._objects(category, seed, ADDING_TEMPERATURE), names, boxes, masks_bytes)
+        index, have = objects["category"], objects["counts"]
         request, error = self.vocabulary.request(index, parts, may_be_empty=False)
         full = cannot_add(request, have, tf.gather(self.vocabulary.capacity, index))
         words = "This object already has ", tf.as_string(have), " of '", tf.gather(self.vocabulary.parts, index), "'."
         error = first_error(objects["error"], error, first_in_row(error_if(full, *words)))
-        request = tf.where((error == "")[:, None], request, 0)
-        present = self.model.part_lists.grow(index, known, request, objects["keys"])
-        order = order_with_new_parts(known, objects["order"], present)
-        return _in_chunks(
-            self._complete, objects | {"present": present, "known": known, "order": order, "error": error}
-        )
-
-    def _complete(self, objects: Tensors) -> Tensors:
-        objects = objects | self.model.complete_boxes(objects)
-        known = objects.pop("known")
-        return self._with_masks(objects, known, known)
+        return self._answer(partial(graphs.complete, self.model), objects | {"request": request, "error": error})
 
 
 def write_saved_model(model: Generator, folder: Path, size: int) -> None:
     """Write the signatures that the model can serve, with warm-up requests."""
     methods, signatures = _Signatures(model, size), {}
-    for name in ("serving_default", *("redraw", "add_parts") * isinstance(model, OpalNet)):
+    for name in ("serving_default", "generate", *("redraw", "add_parts") * isinstance(model, OpalNet)):
         method = getattr(methods, name)
         specs = [tf.TensorSpec(*_INPUTS[key], name=key) for key in inspect.signature(method).parameters]
         signatures[name] = tf.function(method, input_signature=specs, autograph=False)
@@ -134,6 +148,7 @@ def _write_warm_up(model: Generator, signatures: dict[str, Callable[..., Tensors
     row = {
         "category": category.name,
         "parts": category.parts[-1],
+        "where": "",
         "seed": 0,
         "names": category.parts[:1],
         "boxes": [[-1, -1, 1, 1]],

@@ -49,7 +49,7 @@ def export(model: "Generator", out: str | os.PathLike[str], size: int = DEFAULT_
     process on TensorFlow, because a server cannot run what JAX exports.
 
     Args:
-        model: An `OpalNet`, or a baseline, which serves `serving_default` alone.
+        model: An `OpalNet`, or a baseline, which serves no edits.
         out: The folder of versions. Its name is the model's name on the server.
         size: The side of the served label maps.
     """

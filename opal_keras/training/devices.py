@@ -6,7 +6,6 @@ from contextlib import contextmanager
 import keras
 import numpy as np
 
-from opal_keras.backend import silenced
 from opal_keras.data.batches import Batches
 from opal_keras.errors import OpalError
 
@@ -71,8 +70,7 @@ def from_first_machine(data: bytes) -> bytes:
         return data
     from jax.experimental.multihost_utils import broadcast_one_to_all
 
-    with silenced(1):  # the first exchange between CPUs announces their connection
-        size = int(broadcast_one_to_all(np.int32(len(data))))
+    size = int(broadcast_one_to_all(np.int32(len(data))))
     return bytes(np.asarray(broadcast_one_to_all(np.frombuffer(data[:size].ljust(size), "uint8")), "uint8"))
 
 

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from opal_keras.errors import OpalError
-from opal_keras.model_file import is_model
 from opal_keras.ownership import Destination, Inputs, head, is_signed
 from opal_keras.rendering.sheet import is_contact_sheet
+from opal_keras.saving.model_file import is_model
 from opal_keras.staging import LOCK, check_free, locked
 
 

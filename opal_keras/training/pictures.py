@@ -15,10 +15,12 @@ _PANELS_IN_A_ROW = 4
 
 
 def sample_sheet(model: Generator) -> Image.Image:
-    """The first objects of seed 0, in whole rows for each of the first 32 categories."""
+    """The first draws of seed 0, in whole rows for each of the first 32 categories."""
     names = model.taxonomy.names[:_MAX_CATEGORIES]
     count = _COLUMNS * math.ceil(_MIN_ROWS / len(names))
-    return contact_sheet([layout for name in names for layout in model.generate(name, count=count)], columns=_COLUMNS)
+    return contact_sheet(
+        [layout for name in names for layout in model.generate(name, count=count, intact=False)], columns=_COLUMNS
+    )
 
 
 def loss_plot(history: list[Logs], kept: int) -> Figure:

@@ -9,9 +9,9 @@ import numpy as np
 
 from opal_keras.data import Dataset
 from opal_keras.data.batches import GROUP, Batches
+from opal_keras.engine.steps import has_accelerator
 from opal_keras.errors import OpalError
 from opal_keras.models import Settings
-from opal_keras.models.engine import has_accelerator
 
 OBJECTS_SEEN, AT_OBJECTS = 900_000, 2_000  # the default length, for a training set of this size or more
 MIN_PASSES = 10

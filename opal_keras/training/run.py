@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import asdict
 from typing import Any
@@ -11,11 +11,13 @@ import keras
 
 from opal_keras.baselines import BASELINES
 from opal_keras.data import Dataset, source_id
+from opal_keras.engine.steps import has_accelerator
 from opal_keras.errors import OpalError, unknown_name
+from opal_keras.layers.initializers import seeded
 from opal_keras.models import OpalNet
-from opal_keras.models.engine import has_accelerator
-from opal_keras.models.generator import Generator, check_number
+from opal_keras.models.generator import Generator
 from opal_keras.models.settings import Config, Settings
+from opal_keras.pipeline.requests import check_number
 from opal_keras.staging import staged
 from opal_keras.taxonomy import Taxonomy
 from opal_keras.training import devices
@@ -37,16 +39,16 @@ def new_model(
     """An untrained model whose first weights follow from `seed`."""
     if architecture not in ARCHITECTURES:
         raise unknown_name("architecture", architecture, ARCHITECTURES)
-    keras.utils.set_random_seed(seed % 2**32)
-    return ARCHITECTURES[architecture](taxonomy, config)
+    with seeded(seed):
+        return ARCHITECTURES[architecture](taxonomy, config)
 
 
-def adapted_model(source: Generator, taxonomy: Taxonomy, seed: int = 0) -> Generator:
-    """`source.adapt(taxonomy)`, whose new weights follow from `seed`."""
+def adapted_model(source: Generator, taxonomy: Taxonomy, seed: int = 0, config: Config | None = None) -> Generator:
+    """`source.adapt(taxonomy, config)`, whose new weights follow from `seed`."""
     if not isinstance(source, OpalNet):
         raise OpalError(f"Only an OpalNet can be adapted to new data. Received: a {type(source).__name__}.")
-    keras.utils.set_random_seed(seed % 2**32)
-    return source.adapt(taxonomy)
+    with seeded(seed):
+        return source.adapt(taxonomy, config)
 
 
 def train(
@@ -61,6 +63,7 @@ def train(
     seed: int = 0,
     precision: str = "float32",
     jit_compile: bool | str = "auto",
+    callbacks: Iterable[keras.callbacks.Callback] = (),
     overwrite: bool = False,
     verbose: bool = True,
 ) -> list[Logs]:
@@ -79,6 +82,7 @@ def train(
         seed: Decides the order of the data, the augmentation and the noise.
         precision: `"float32"` or `"mixed_bfloat16"`. The saved model is `float32` either way.
         jit_compile: As in Keras' `compile`. With TensorFlow on a CPU, `True` is faster, but its memory is never freed.
+        callbacks: More Keras callbacks.
         overwrite: Replace existing results, or the checkpoint of a different run.
         verbose: Report progress on standard error.
 
@@ -115,6 +119,7 @@ def train(
             schedule,
             Recorder(state, None if rank else files.checkpoint, schedule),
             report,
+            *callbacks,
         ]
         if rank == 0:
             stack.enter_context(_rescue(model, state, files, report))
@@ -174,7 +179,8 @@ def _replicate(model: Generator, settings: Settings, precision: str, jit_compile
     usual = keras.config.dtype_policy()
     keras.config.set_dtype_policy(precision)
     try:
-        copy = type(model)(model.taxonomy, settings)
+        with seeded(0):
+            copy = type(model)(model.taxonomy, settings)
     finally:
         keras.config.set_dtype_policy(usual)
     copy.set_weights(model.get_weights())

@@ -1,6 +1,6 @@
 """Search for settings with keras-tuner, judged by samples. It needs the `tune` extra."""
 
-from opal_keras.backend import require_extra
+from opal_keras.extras import require_extra
 
 require_extra("tune", "keras_tuner", "tensorboard")
 

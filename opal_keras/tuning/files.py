@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from opal_keras.model_file import is_model
 from opal_keras.ownership import Destination, Inputs, head, tidy
+from opal_keras.saving.model_file import is_model
 from opal_keras.staging import LOCK
 
 _RECIPE = {"data", "algorithm", "epochs", "seed", "searched"}

@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, ClassVar
 
-import keras
 import keras_tuner
 
 from opal_keras.data import Dataset
 from opal_keras.errors import OpalError, unknown_name
+from opal_keras.layers.initializers import seeded
 from opal_keras.models import BoxVAE, LabelMapVAE, OpalNet, Settings
-from opal_keras.models.engine import forget_compilations
 from opal_keras.models.settings import Config
 from opal_keras.taxonomy import Taxonomy
 from opal_keras.training.callbacks import Diverged, StopOnDivergence
@@ -23,7 +22,7 @@ OBJECTIVE = keras_tuner.Objective(GAP, "min")
 _TRAINING = {"learning_rate": 3.0, "weight_decay": 4.0}
 _BOXES = {"box_kl": 4.0, "box_latent": 2.0, "box_width": 1.5, "box_prior_width": 1.5}
 _MASKS = {"mask_kl": 4.0, "mask_latent": 2.0, "mask_width": 1.5, "mask_prior_width": 1.5}
-_CANVAS = {"adversarial_weight": 3.0, "refiner_channels": 1.5}
+_CANVAS = {"adversarial_weight": 3.0, "refiner_channels": 1.5, "denoiser_channels": 1.5}
 _NEEDS = {
     "box_prior_width": "box_prior_depth",
     "mask_prior_width": "mask_prior_depth",
@@ -80,9 +79,8 @@ class _HyperModel(keras_tuner.HyperModel):
         return hp.Choice(name, sorted({base, *widths}), default=base)
 
     def build(self, hp: keras_tuner.HyperParameters) -> Any:
-        forget_compilations()
-        keras.utils.set_random_seed(self.seed % 2**32)
-        model = self.model(self.taxonomy, for_hardware(self.settings(hp)))
+        with seeded(self.seed):
+            model = self.model(self.taxonomy, for_hardware(self.settings(hp)))
         model.compile()
         return model
 

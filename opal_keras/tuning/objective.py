@@ -11,7 +11,6 @@ from opal_keras.evaluation import OVERALL, Reference, boxes
 from opal_keras.evaluation.results import MIN_OBJECTS
 from opal_keras.layout import Layout, Part
 from opal_keras.models import BoxVAE, LabelMapVAE, OpalNet
-from opal_keras.taxonomy import Taxonomy
 
 GAP = "sample_gap"
 _MAX_VALIDATED = 2000  # a random choice of so many keeps a trial's scoring to seconds
@@ -68,7 +67,7 @@ class Judge:
 
     def measure(self, model: OpalNet | BoxVAE | LabelMapVAE) -> dict[str, float]:
         """`sample_gap`, and the measures that it is made of."""
-        whole = model if isinstance(model, OpalNet) else _around(model)
+        whole = _around(model) if isinstance(model, LabelMapVAE) else model
         draw = self._in_real_boxes if isinstance(model, LabelMapVAE) else self._generated
         found = []
         for seed in range(self.draws):
@@ -78,9 +77,9 @@ class Judge:
         measures = {name: float(np.mean([own[name] for own in found if name in own])) for name in found[0]}
         return {GAP: sample_gap(measures), **measures}
 
-    def _generated(self, model: OpalNet, seed: int) -> Iterator[Layout]:
+    def _generated(self, model: OpalNet | BoxVAE, seed: int) -> Iterator[Layout]:
         for name, count in self._reference.counts.items():
-            yield from model.generate(name, count=count, seed=seed)
+            yield from model.generate(name, count=count, seed=seed, intact=False)
 
     def _in_real_boxes(self, model: OpalNet, seed: int) -> Iterable[Layout]:
         """New masks in the boxes of training objects. Those of the validation objects would give the answer away."""
@@ -91,13 +90,12 @@ class Judge:
                 yield model.redraw(bare, seed=seed << 32 | number)
 
 
-def _around(stage: BoxVAE | LabelMapVAE) -> OpalNet:
+def _around(stage: LabelMapVAE) -> OpalNet:
     """An OpalNet that draws with this stage and nothing after it."""
-    taxonomy = stage.taxonomy
-    if isinstance(stage, BoxVAE):
-        taxonomy = Taxonomy(tuple(replace(category, has_masks=False) for category in taxonomy))
-    model = OpalNet(taxonomy, replace(stage.settings, refiner_channels=0))
-    own = model.box_vae if isinstance(stage, BoxVAE) else model.label_map_vae
+    model = OpalNet(
+        stage.taxonomy, replace(stage.settings, refiner_channels=0, denoiser_channels=0, adversarial_weight=0.0)
+    )
+    own = model.label_map_vae
     if own is None:
         raise OpalError("A LabelMapVAE is tuned on objects with masks. Received: boxes alone.")
     own.set_weights(stage.get_weights())

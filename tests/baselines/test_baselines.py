@@ -119,6 +119,6 @@ def test_the_mixture_has_the_density_of_its_formula():
 def test_the_gans_real_maps_are_the_objects(data):
     batch = data[:1].batches(8)[0]
     model = CGGAN(data.taxonomy, "tiny")
-    maps = model.run("real_maps", batch).argmax(-1)[batch["present"].any(1)][0]
+    maps = model.run(CGGAN.real_maps, batch).argmax(-1)[batch["present"].any(1)][0]
     values = np.array([0, *(part + 1 for part in data.taxonomy["horse"].slots)])
     assert (values[maps] == data[0].label_map(64)).mean() > 0.99

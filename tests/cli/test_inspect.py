@@ -9,7 +9,7 @@ from PIL import Image
 
 from opal_keras.cli import main
 from opal_keras.cli.sources import DataArguments
-from opal_keras.model_file import FORMAT_VERSION
+from opal_keras.saving.migrations import FORMAT_VERSION
 from tests import drawn
 
 

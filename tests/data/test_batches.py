@@ -16,11 +16,10 @@ def layouts(batches):
     for index in range(len(batches)):
         batch = batches[index]
         for place, present in enumerate(batch["present"]):
-            if place % 8 == 0:
-                masks = iter(batch["masks"][place : place + 8].reshape(-1, 64, 64))
             kind = batches.dataset.taxonomy[batch["category"][place]]
             parts = [
-                Part(kind.parts[kind.slots[s]], batch["boxes"][place, s], next(masks)) for s in present.nonzero()[0]
+                Part(kind.parts[kind.slots[s]], batch["boxes"][place, s], batch["masks"][place, s])
+                for s in present.nonzero()[0]
             ]
             if parts:
                 yield Layout(kind.name, parts, kind.parts), {name: value[place] for name, value in batch.items()}

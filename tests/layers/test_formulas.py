@@ -7,12 +7,13 @@ from keras import ops
 from scipy import stats
 
 from opal_keras import OpalError
-from opal_keras.layers import Conv, Embedding, FeedForward, Gate, GraphConv, GumbelSoftmax, Linear, flow, noise
-from opal_keras.layers.basic import Gaussian, from_patches, to_patches
-from opal_keras.layers.box_networks import BoxDecoder, BoxEncoder
-from opal_keras.layers.mask_networks import BothWays, MaskDecoder, MaskEncoder
-from opal_keras.layers.refiner import Colours
-from opal_keras.models.distributions import load_distributions
+from opal_keras.layers import Gate, GraphConv, GumbelSoftmax
+from opal_keras.layers.basic import FeedForward, Gaussian
+from opal_keras.models.boxes.networks import BoxDecoder, BoxEncoder
+from opal_keras.models.masks.networks import MaskDecoder, MaskEncoder, TwoWayGRU
+from opal_keras.ops import flow, noise
+from opal_keras.ops.patches import from_patches, to_patches
+from tests import oracle
 from tests.gradients import gradient
 
 pytestmark = pytest.mark.keras
@@ -22,29 +23,43 @@ def normal(*shape):
     return np.random.default_rng(shape).standard_normal(shape, "float32")
 
 
-def test_graph_conv_is_the_normalised_propagation_rule():
+@pytest.mark.parametrize(("options", "floor"), [({}, 0), ({"activation": None}, -np.inf)])
+def test_graph_conv_is_the_normalised_propagation_rule(options, floor):
     adjacency = np.array([[[0, 1, 1, 0], [1, 0, 0, 0], [1, 0, 0, 0], [0, 0, 0, 0]]], "float32")
-    features, layer = normal(1, 4, 5), GraphConv(5, 3)
+    features, layer = normal(1, 4, 5), GraphConv(3, **options)
+    found = layer(features, adjacency)[0]
     looped = adjacency[0] + np.eye(4)
     root = np.diag(looped.sum(1) ** -0.5)
-    expected = np.maximum(root @ looped @ root @ features[0] @ layer.get_weights()[0], 0)
-    np.testing.assert_allclose(layer(features, adjacency)[0], expected, atol=1e-5)
+    expected = np.maximum(root @ looped @ root @ features[0] @ layer.get_weights()[0], floor)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_gate_scales_and_shifts():
-    layer, features, condition = Gate(3, 5), normal(2, 5), normal(2, 3)
+    layer, features, condition = Gate(activation="tanh"), normal(2, 5), normal(2, 3)
+    layer(features, condition)
     layer.set_weights(weights := [normal(3, 5), normal(5), 2 * normal(3, 5), -normal(5)])
     expected = features * (1 + condition @ weights[0] + weights[1]) + condition @ weights[2] + weights[3]
-    np.testing.assert_allclose(layer(features, condition), expected, atol=1e-5)
+    np.testing.assert_allclose(layer(features, condition), np.tanh(expected), atol=1e-5)
+    assert Gate(7)(features, condition).shape == (2, 7)
+
+
+def test_gumbel_softmax_draws_its_own_noise_in_training_alone():
+    logits, layer = (
+        np.tile(np.log([0.6, 0.3, 0.1], dtype="float32"), (4000, 1)),
+        GumbelSoftmax(straight_through=True, seed=0),
+    )
+    first, second = (np.asarray(layer(logits, training=True)) for _ in range(2))
+    assert first.mean(0) == pytest.approx([0.6, 0.3, 0.1], abs=0.03) and (first != second).any()
+    assert np.asarray(layer(logits))[:, 0].all()
 
 
 def test_gumbel_softmax_follows_the_relaxed_categorical():
     logits = np.array([1.0, 0.0, -1.5], "float32")
     uniform = noise.uniform(noise.make_keys(0, np.arange(4000)), 0, (3,))
     ours = np.asarray(GumbelSoftmax(0.7)(np.tile(logits, (4000, 1)), uniform))
-    theirs = load_distributions().RelaxedOneHotCategorical(0.7, logits=logits).sample(4000, seed=1)
+    theirs = oracle.distributions().RelaxedOneHotCategorical(0.7, logits=logits).sample(4000, seed=1)
     assert min(stats.ks_2samp(ours[:, i], theirs[:, i]).pvalue for i in range(3)) > 0.01
-    wrong = load_distributions().RelaxedOneHotCategorical(1.0, logits=logits).sample(4000, seed=1)
+    wrong = oracle.distributions().RelaxedOneHotCategorical(1.0, logits=logits).sample(4000, seed=1)
     assert stats.ks_2samp(ours[:, 0], wrong[:, 0]).pvalue < 0.01
 
 
@@ -108,25 +123,22 @@ CATEGORY, PRESENT = np.array([1, 0], "int32"), np.ones((2, 3), "float32")
 @pytest.mark.parametrize(
     ("kind", "arguments", "inputs"),
     [
-        (Linear, (5, 3), [normal(2, 4, 5)]),
-        (Conv, (2, 3), [normal(1, 4, 4, 2)]),
-        (Embedding, (2, 3), [CATEGORY]),
-        (Colours, (2, 3), [CATEGORY]),
         (FeedForward, (5, 3), [normal(2, 5)]),
         (Gaussian, (5, 3), [normal(2, 5)]),
-        (Gate, (3, 5), [normal(2, 5), normal(2, 3)]),
-        (GraphConv, (5, 3), [normal(1, 4, 5), np.ones((1, 4, 4), "float32")]),
+        (Gate, (4, "tanh"), [normal(2, 5), normal(2, 3)]),
+        (GraphConv, (3, "tanh"), [normal(1, 4, 5), np.ones((1, 4, 4), "float32")]),
         (GumbelSoftmax, (0.5, True), [normal(4, 3)]),
         (BoxEncoder, (2, 3, 8, 4), [CATEGORY, PRESENT, normal(2, 3, 4), np.ones((2, 3, 3), "float32")]),
         (BoxDecoder, (2, 3, 8, 4), [normal(2, 4), CATEGORY, PRESENT]),
         (MaskEncoder, (2, 5), [normal(1, 64, 64)]),
         (MaskDecoder, (2, 5), [normal(2, 5)]),
-        (BothWays, (5, 4), [normal(2, 4, 5)]),
+        (TwoWayGRU, (5, 4), [normal(2, 4, 5)]),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )
 def test_a_layer_survives_its_config(kind, arguments, inputs):
     layer = kind(*arguments)
+    layer(*inputs)
     copy = keras.saving.deserialize_keras_object(keras.saving.serialize_keras_object(layer))
     copy.set_weights(layer.get_weights())
     for ours, theirs in zip(*(keras.tree.flatten(each(*inputs)) for each in (layer, copy)), strict=True):
@@ -135,9 +147,7 @@ def test_a_layer_survives_its_config(kind, arguments, inputs):
 
 def test_the_public_layers_save_inside_a_users_model(tmp_path):
     features, adjacency = keras.Input((4, 5)), keras.Input((4, 4))
-    model = keras.Model(
-        [features, adjacency], GumbelSoftmax(0.5)(Gate(5, 3)(GraphConv(5, 3)(features, adjacency), features))
-    )
+    model = keras.Model([features, adjacency], GumbelSoftmax(0.5)(Gate()(GraphConv(3)(features, adjacency), features)))
     model.save(tmp_path / "own.keras")
     inputs = [normal(1, 4, 5), np.ones((1, 4, 4), "float32")]
     np.testing.assert_array_equal(keras.saving.load_model(tmp_path / "own.keras")(inputs), model(inputs))

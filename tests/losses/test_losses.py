@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from opal_keras import losses
-from opal_keras.models.distributions import load_distributions
+from tests import oracle
 
 pytestmark = pytest.mark.keras
-tfd = load_distributions()
+tfd = oracle.distributions()
 
 
 def test_kl_matches_tensorflow_probability():

@@ -20,13 +20,11 @@ SMALL_PAPER = {"base": "paper", "box_latent": 8, "box_width": 16, "mask_latent":
 
 def test_one_fit_trains_every_stage():
     model, history = trained.run()
-    for term in ("loss", "box_reconstruction", "mask_reconstruction", "canvas"):
+    for term in ("loss", "box_reconstruction", "mask_reconstruction", "silhouette", "labels"):
         assert history[f"val_{term}"][-1] < 0.9 * history[f"val_{term}"][0], term
     assert history["box_kl"][-1] > 0 and history["mask_kl"][-1] > 0
     assert history["kl_share"][0] < history["kl_share"][-1] == 1 == history["val_kl_share"][0]
-    keras.utils.set_random_seed(0)
-    start = opal.OpalNet(model.taxonomy, "tiny")
-    assert not [a.path for a, b in zip(model.weights, start.weights, strict=True) if np.array_equal(a, b)]
+    assert history["box_prior"][-1] < 0.9 * history["box_prior"][0]
     assert float(model.optimizer.learning_rate) < 0.2 * model.settings.learning_rate
     assert model.trained_on == set(map(source_id, drawn.dataset().sources))
 
@@ -40,8 +38,8 @@ def test_evaluate_repeats_the_last_validation():
 
 ELSEWHERE = """
 import json, sys
-import opal_keras
 import keras
+import opal_keras
 from tests import drawn
 
 model = keras.saving.load_model(sys.argv[1])
@@ -100,9 +98,9 @@ def test_adapting_keeps_what_was_learned_by_name():
     model = trained.model()
     zebra = replace(model.taxonomy["horse"], name="zebra", parts=("body", "head", "leg", "whisk"))
     adapted = model.adapt(opal.Taxonomy((model.taxonomy["person"], zebra)))
-    before, after = (each.box_vae.prior.category.get_weights()[0] for each in (model, adapted))
+    before, after = (each.box_vae.prior.object.category.get_weights()[0] for each in (model, adapted))
     np.testing.assert_array_equal(after[0], before[1])
-    before, after = (each.canvas.refiner.query.get_weights()[0] for each in (model, adapted))
+    before, after = (each.canvas.denoiser.part.part.get_weights()[0] for each in (model, adapted))
     np.testing.assert_array_equal(after[[0, 1, 5]], before[[0, 1, 6]])  # body, head, torso
     assert all(map(np.array_equal, *(each.label_map_vae.decoder.get_weights() for each in (model, adapted))))
     assert adapted.trained_on == model.trained_on
@@ -118,12 +116,28 @@ def test_adapting_keeps_what_was_learned_by_name():
         ({"box_width": 2.5}, "Received: 2.5"),
         ({"box_width": 10**6}, "up to 4096"),
         ({"learning_rate": float("nan")}, "Received: nan"),
-        ({"latent_per_part": False}, "needs latent_per_part"),
+        ({"optimizer": "sgd"}, "Choose from: orthogonal_adam, adam"),
+        ({"canvas_size": 100}, "multiple of 16"),
+        ({"adversarial_weight": 0.1}, "set refiner_channels"),
+        ({"latent_per_part": False, "mask_prior_depth": 1}, "needs latent_per_part"),
     ],
 )
 def test_bad_settings_are_named(config, message):
     with pytest.raises(opal.OpalError, match=message):
         Settings.of(config)
+
+
+def test_a_whole_number_serves_as_a_learning_rate():
+    model = opal.BoxVAE(drawn.dataset().taxonomy, {"base": "tiny", "learning_rate": 1, "weight_decay": 0})
+    model.compile()
+    assert float(model.optimizer.learning_rate) == 1
+
+
+def test_adapting_to_other_settings_keeps_the_networks_that_stay():
+    model = trained.model()
+    adapted = model.adapt(model.taxonomy, {"box_prior_depth": 0, "learning_rate": 0.01})
+    assert adapted.settings == replace(model.settings, box_prior_depth=0, learning_rate=0.01)
+    assert all(map(np.array_equal, adapted.canvas.get_weights(), model.canvas.get_weights()))
 
 
 def test_a_dataset_is_not_a_taxonomy():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from opal_keras.model_file import read_taxonomy
+from opal_keras.saving.model_file import read_taxonomy
 from tests import drawn
 
 pytestmark = pytest.mark.keras

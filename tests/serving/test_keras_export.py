@@ -21,7 +21,7 @@ def test_keras_exports_each_vae_for_batches_of_any_size(kind, config, tmp_path):
     model.export(tmp_path, verbose=False)
     loaded = tf.saved_model.load(str(tmp_path))
     batch = data.batches(16)[0]
-    served, expected = loaded.serve(batch), model.run("call", batch)
+    served, expected = loaded.serve(batch), model.run(type(model).call, batch)
     assert served.keys() == expected.keys()
     for name in expected:
         np.testing.assert_allclose(served[name], expected[name], atol=1e-4)

@@ -1,0 +1,1 @@
+"""How TensorFlow and JAX train and run a model."""

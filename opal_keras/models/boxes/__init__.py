@@ -1,0 +1,1 @@
+"""The first stage: where each part lies."""

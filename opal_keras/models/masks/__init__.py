@@ -1,0 +1,1 @@
+"""The second stage: what shape each part has."""

@@ -1,0 +1,1 @@
+"""Generating, editing and scoring: plain code over a model's stages."""
