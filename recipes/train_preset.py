@@ -25,12 +25,12 @@ from opal_keras.training.plan import training_splits
 
 RUNS = {
     "boxes": {"batch_size": 128, "box_prior_depth": 5, "weight_decay": 0.1},
-    "masks": {"batch_size": 32, "box_prior_depth": 0, "canvas_every": 1, "masks_every": 2},
+    "masks": {"box_prior_depth": 0, "canvas_every": 1},
 }
 WHOLE = {"truncated": "false", "occluded": "false"}
 # Stored layouts of the first preset have so many instances, and must still fit.
 LEAST_SLOTS = {("bird", "leg"): 3, ("bicycle", "handlebar"): 2, ("motorbike", "handlebar"): 2}
-REPEATS, VALIDATED = 3, 320  # so that validating takes a small share of an epoch
+REPEATS, VALIDATED = 2, 128  # so that validating takes a small share of an epoch
 
 
 def widened(taxonomy: opal.Taxonomy) -> opal.Taxonomy:
@@ -50,6 +50,12 @@ def seen_by(run: str, data: opal.Dataset) -> opal.Dataset:
     return replace(data, taxonomy=replace(data.taxonomy, categories=categories))
 
 
+def repeated(data: opal.Dataset) -> opal.Dataset:
+    """An epoch, in which a category with an eighth of the objects has each of them twice as often."""
+    counts = np.bincount(data.table.category)[data.table.category]
+    return data.subset(np.arange(len(data)).repeat(np.rint(REPEATS * np.cbrt(counts.max() / counts)).astype(int)))
+
+
 def save_small(model: opal.OpalNet, path: Path) -> None:
     """Weights that are rounded to 16 bits compress to little over half."""
     model.set_weights([weight.astype("float16").astype("float32") for weight in model.get_weights()])
@@ -62,8 +68,8 @@ def save_small(model: opal.OpalNet, path: Path) -> None:
 
 @click.command(help=__doc__)
 @click.argument("sources", nargs=-1, required=True, type=click.Path(exists=True))
-@click.option("--boxes-minutes", default=15.0, show_default=True)
-@click.option("--masks-minutes", default=90.0, show_default=True)
+@click.option("--boxes-minutes", default=25.0, show_default=True)
+@click.option("--masks-minutes", default=105.0, show_default=True)
 @click.option("--only", type=click.Choice(list(RUNS)), help="Make this run and stop, to give each a core.")
 @click.option("--config", default="default", show_default=True, help="The settings that the runs change.")
 @click.option("--precision", default="mixed_bfloat16", show_default=True, help="Use float32 without bfloat16 hardware.")
@@ -82,8 +88,7 @@ def main(sources: tuple[str, ...], only: str | None, config: str, precision: str
         recipe = repr((model.settings, options, digest_objects(objects, held_out)))
         path = out.with_suffix(f".{name}-{digest([np.array(recipe)])[:8]}.keras")
         if not path.exists():
-            objects = objects.subset(np.tile(np.arange(len(objects)), REPEATS))
-            training.train(model, objects, held_out, out=path, callbacks=[keeping_freed_memory()], **options)
+            training.train(model, repeated(objects), held_out, out=path, callbacks=[keeping_freed_memory()], **options)
         runs[name] = opal.load_model(path)
     if only:
         return

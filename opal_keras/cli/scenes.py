@@ -60,7 +60,7 @@ def command(
     Writes maps to DIR/parts/, objects/ and instances/, each scene's JSON to DIR/scenes/, labels.txt, and coco.json
     with visible and whole masks.
     """
-    from opal_keras.model_file import read_taxonomy
+    from opal_keras.saving.model_file import read_taxonomy
     from opal_keras.scenes import SceneFolder, Scenes
     from opal_keras.scenes.request import Request
 

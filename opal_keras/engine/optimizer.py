@@ -28,10 +28,11 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return ops.transpose(orthogonalised(ops.transpose(matrix)))
     size, (a, b, c) = _norm(matrix), _QUINTIC
-    x = matrix / size
+    x = ops.cast(matrix / size, keras.config.dtype_policy().compute_dtype)
     for _ in range(_ROUNDS):
         gram = ops.matmul(x, ops.transpose(x))
         x = a * x + ops.matmul(b * gram + c * ops.matmul(gram, gram), x)
+    x = ops.cast(x, "float32")
     return x * (size / _norm(x))
 
 

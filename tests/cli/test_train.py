@@ -53,7 +53,7 @@ def test_the_seed_decides_the_first_weights_and_not_the_split():
 
 
 def test_only_a_long_run_waits_for_xla(monkeypatch):
-    monkeypatch.setattr("opal_keras.models.engine.has_accelerator", lambda: False)
+    monkeypatch.setattr("opal_keras.engine.steps.has_accelerator", lambda: False)
     lengths = {"": True, "--minutes 5": True, "--epochs 2": "auto", "--epochs 99 --minutes 1": "auto"}
     assert {length: asked(f"--config tiny {length}")[3]["jit_compile"] for length in lengths} == lengths
 
