@@ -68,13 +68,13 @@ def save_small(model: opal.OpalNet, path: Path) -> None:
 
 @click.command(help=__doc__)
 @click.argument("sources", nargs=-1, required=True, type=click.Path(exists=True))
-@click.option("--boxes-minutes", default=25.0, show_default=True)
+@click.option("--boxes-epochs", default=80, show_default=True)
 @click.option("--masks-minutes", default=105.0, show_default=True)
 @click.option("--only", type=click.Choice(list(RUNS)), help="Make this run and stop, to give each a core.")
 @click.option("--config", default="default", show_default=True, help="The settings that the runs change.")
 @click.option("--precision", default="mixed_bfloat16", show_default=True, help="Use float32 without bfloat16 hardware.")
 @click.option("--out", type=click.Path(path_type=Path), required=True, help="Each run is saved beside it.")
-def main(sources: tuple[str, ...], only: str | None, config: str, precision: str, out: Path, **minutes: float) -> None:
+def main(sources: tuple[str, ...], only: str | None, config: str, precision: str, out: Path, **lengths: float) -> None:
     RunFiles(out).check()
     data = opal.load_dataset(*sources)
     train, validation = training_splits(opal.load_dataset(*sources, taxonomy=widened(data.taxonomy)))
@@ -83,7 +83,8 @@ def main(sources: tuple[str, ...], only: str | None, config: str, precision: str
         objects, held_out = seen_by(name, train), seen_by(name, validation)
         held_out = held_out.subset(np.random.default_rng(0).permutation(len(held_out))[:VALIDATED])
         model = training.new_model(objects.taxonomy, {"base": config, **RUNS[name]})
-        options = {"minutes": minutes[f"{name}_minutes"], "precision": precision}
+        length = {"epochs": lengths["boxes_epochs"]} if name == "boxes" else {"minutes": lengths["masks_minutes"]}
+        options = {**length, "precision": precision}
         # A finished run is used again only if all that went into it is the same.
         recipe = repr((model.settings, options, digest_objects(objects, held_out)))
         path = out.with_suffix(f".{name}-{digest([np.array(recipe)])[:8]}.keras")

@@ -63,7 +63,8 @@ class _TensorFlowSteps(_Steps):
         share = objects / ops.maximum(tf.distribute.get_replica_context().all_reduce("SUM", objects), 1.0)
         with tf.GradientTape() as tape:
             loss = self.optimizer.scale_loss(self._loss(data, training=True) * share)
-        gradients = tape.gradient(loss, self.trainable_variables, unconnected_gradients="zero")
+        values = [variable.value for variable in self.trainable_variables]
+        gradients = tape.gradient(loss, values, unconnected_gradients="zero")
         self.optimizer.apply([tf.convert_to_tensor(gradient) for gradient in gradients], self.trainable_variables)
         return self.get_metrics_result()
 
