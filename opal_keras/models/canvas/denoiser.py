@@ -86,7 +86,8 @@ class Denoiser(Block):
     def state(self, picture: Picture) -> Tensor:
         """A picture as a state without noise."""
         half = self.size // 2
-        colours = ops.reshape(ops.einsum("bsp,sc->bpc", picture.shares, self.colours), (-1, half, half, _COLOURS))
+        colours = ops.swapaxes(ops.matmul(self.colours.T, picture.shares), 1, 2)
+        colours = ops.reshape(colours, (-1, half, half, _COLOURS))
         return ops.concatenate([to_patches(picture.silhouette[..., None], CELL), to_patches(colours, 2)], axis=-1)
 
     def noise(self, keys: Tensor, stream: Tensor) -> Tensor:

@@ -72,7 +72,7 @@ class Denoising(Composing):
         heirs = ops.where(present[..., None] > 0, ops.eye(slots, dtype="float32"), holders(self.taxonomy, batch))
         first, first_of_part = self._first_slots(batch["category"])
         heirs = ops.where(boxless[:, None, None] > 0, first_of_part, heirs)
-        real = Picture(silhouette, ops.einsum("bij,bip->bjp", heirs, shares))
+        real = Picture(silhouette, ops.matmul(ops.swapaxes(heirs, 1, 2), shares))
 
         slack = ops.relu(slack - 0.2) * 1.25 * (1 - boxless)
         shaken = boxes + ops.tile(_deviation(boxes, slack), (1, 1, 2)) * noise.normal(keys, _SHAKE, (slots, 4))
@@ -140,7 +140,7 @@ class Denoising(Composing):
 
         # A holder is whole under the parts that are painted over it.
         under = holders(self.taxonomy, objects) * np.tri(present.shape[1], k=-1, dtype="float32")
-        picture = Picture(silhouette, shares + ops.einsum("bij,bip->bjp", under, shares))
+        picture = Picture(silhouette, shares + ops.matmul(ops.swapaxes(under, 1, 2), shares))
         boxes = ops.where(known[..., None] > 0, boxes, pictures.tighten(reach, pictures.cut(picture, reach)))
         masks = ops.reshape(composition.finish_masks(pictures.cut(picture, boxes)), (-1, *self.output_shape[1:]))
         return {"boxes": boxes / _ZOOM if "known" in objects else geometry.finish_boxes(boxes, present), "masks": masks}
