@@ -7,7 +7,7 @@ import click
 
 from opal_keras.errors import OpalError
 
-_COMMANDS = ("generate", "edit", "scenes", "studio", "inspect", "train", "evaluate", "tune", "export")
+_COMMANDS = ("generate", "edit", "segment", "scenes", "studio", "inspect", "train", "evaluate", "tune", "export")
 
 
 class _Commands(click.Group):

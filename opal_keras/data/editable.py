@@ -48,6 +48,11 @@ def read_label_map(label_map: Any, labels: Sequence[str] | None, category: str |
         return _read(path, legend, texts, category or folder.name, taxonomy)
 
 
+def legend_of(labels: Sequence[str]) -> tuple[str, str]:
+    """The `legend` of the source map of an array that has these labels."""
+    return _given_legend(labels)[1].popitem()
+
+
 def _given_legend(labels: Sequence[str]) -> tuple[Legend, dict[str, str]]:
     if isinstance(labels, str) or not isinstance(labels, Sequence):
         raise OpalError(f"`labels` is a list of names. Received: {labels!r:.80}.")

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from opal_keras.data.readers.silhouettes import read_mask
 from opal_keras.engine.steps import has_accelerator
 from opal_keras.layers.basic import serializable
 from opal_keras.layout import Layout, Selector
@@ -17,7 +18,7 @@ from opal_keras.models.stage import Stage
 from opal_keras.models.transfer import copy_learned
 from opal_keras.ops import Arrays, Tensor, Tensors
 from opal_keras.ops.packing import Rows
-from opal_keras.pipeline import editing, latent, scores
+from opal_keras.pipeline import editing, latent, scores, segmenting
 from opal_keras.pipeline.likelihood import Autoencoder
 from opal_keras.taxonomy import PartList, Taxonomy
 
@@ -127,6 +128,16 @@ class OpalNet(Generator):
         A part that only one of them has comes or goes half-way.
         """
         return latent.interpolate(self, a, b, steps)
+
+    def segment(self, mask: Any, category: str, count: int | None = None, seed: int = 0) -> Any:
+        """The likeliest parts of a silhouette, as a layout whose `label_map()` has the mask's size and exact outline.
+
+        Args:
+            mask: `[height, width]` with 0 for the background, a Pillow image, or the path of a PNG.
+            count: Return a list of so many layouts: that one, and then alternatives that are drawn by the `seed`.
+        """
+        layouts = segmenting.segment(self, [read_mask(mask)], category, 1 if count is None else count, seed)
+        return next(layouts) if count is None else list(layouts)
 
     def encode(self, layouts: Iterable[Layout]) -> Arrays:
         """The posteriors' means, as a dict of arrays that have a row for each object.

@@ -78,6 +78,11 @@ def redraw(model: "OpalNet", entries: Tensors) -> Tensors:
     return {**drawn, "present": present, "order": objects["entry"], "entry": objects["entry"], "known": present}
 
 
+def segment(model: "OpalNet", objects: Tensors, drawn: bool) -> Tensors:
+    """`shares` for a `category`, a `silhouette` and `keys`, as `Denoising.segment` gives them."""
+    return {"shares": model.canvas.segment(objects, drawn)}
+
+
 def _with_masks(model: "OpalNet", objects: Tensors) -> Tensors:
     """`boxes` and `masks`, in the objects' own frame. A part that has a mask keeps its character, or all if locked."""
     boxes, present, rows = objects["boxes"], objects["present"], Rows.of(objects)

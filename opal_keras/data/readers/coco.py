@@ -3,6 +3,8 @@
 import json
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,13 +27,31 @@ INSTANCES_FLAG = "part_instances"  # in `info`: each annotation is one instance,
 
 def tasks(file: Path) -> list[Task]:
     """One task for each object."""
+    with _document(file) as document:
+        return [partial(read_object, entry) for entry in _CocoFile(file, document).objects()]
+
+
+def instances(file: Path) -> list[tuple[Entry, str, Entry]]:
+    """Each annotation as an object of its own, with its category's name and its image."""
+    with _document(file) as document:
+        names, images = (_by_id(_entries(document, field), field) for field in ("categories", "images"))
+        found = []
+        for annotation in _entries(document, "annotations"):
+            category, image = (_key(annotation.get(field)) for field in ("category_id", "image_id"))
+            if category not in names or image not in images:
+                raise OpalError(f"The category_id or the image_id of {place_of(annotation)} is not in the file.")
+            found.append((annotation, _name(names[category]), images[image]))
+        return found
+
+
+@contextmanager
+def _document(file: Path) -> Iterator[Any]:
     with naming(file, "JSON", ValueError, RecursionError):
         limits.check_bytes("A JSON file", file.stat().st_size, limits.MAX_JSON_BYTES)
         document = json.loads(file.read_bytes())
         if isinstance(document, dict) and document.get("format") == layout_format.FORMAT:
             raise OpalError("This is one layout, not a COCO file. Name the folder of label maps that holds it.")
-        found = _CocoFile(file, document).objects()
-    return [partial(read_object, entry) for entry in found]
+        yield document
 
 
 def _key(value: Any) -> str:

@@ -48,7 +48,8 @@ def image_name(image: Entry) -> str:
     return str(image.get("file_name") or image.get("coco_url") or image["id"])
 
 
-def _image_size(image: Entry) -> coco_masks.Size | None:
+def image_size(image: Entry) -> coco_masks.Size | None:
+    """An image's height and width, if it states them."""
     try:
         height, width = int(image.get("height") or 0), int(image.get("width") or 0)
     except (TypeError, ValueError, OverflowError) as error:
@@ -62,7 +63,7 @@ def read_object(entry: CocoObject | Skipped) -> list[Reading]:
         return [entry]
     notes: list[Reading] = []
     try:
-        stated_size = _image_size(entry.image)
+        stated_size = image_size(entry.image)
         if entry.whole and entry.whole.get("iscrowd") in (1, "1"):
             raise OpalError("it is a crowd, not one object")
         if len(entry.parts) > limits.MAX_PARTS:

@@ -26,9 +26,10 @@ class Composing(Block):
 
     Attributes:
         is_costly: Whether an object costs so much that calls should be small.
+        segments: Whether it has `segment`.
     """
 
-    is_costly = False
+    is_costly = segments = False
 
     def __init__(self, taxonomy: Taxonomy, settings: Settings, earlier: Earlier, **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -50,7 +50,8 @@ class Denoising(Composing):
     sometimes gives the rest of an object, for edits, or a silhouette without boxes, for `segment`.
     """
 
-    is_costly = True
+    is_costly = segments = True
+    zoom = _ZOOM  # the share of the canvas that an object spans
 
     def __init__(self, taxonomy: Taxonomy, settings: Settings, earlier: Earlier, **kwargs: Any) -> None:
         super().__init__(taxonomy, settings, earlier, **kwargs)
@@ -136,7 +137,8 @@ class Denoising(Composing):
         first = _GENTLEST_LEVEL * (_FIRST_LEVEL / _GENTLEST_LEVEL) ** objects.get("strength", ones)
         context = context._replace(bias=context.bias + _OUTSIDE * outside)
         guess = pictures.compose(masks, parts, self.size)
-        silhouette, shares = sample(self.denoiser, guess, self._levels(first), context, bounds, objects)
+        levels = self._levels(first, self.settings.denoiser_steps)
+        silhouette, shares = sample(self.denoiser, guess, levels, context, bounds, objects)
 
         # A holder is whole under the parts that are painted over it.
         under = holders(self.taxonomy, objects) * np.tri(present.shape[1], k=-1, dtype="float32")
@@ -145,7 +147,23 @@ class Denoising(Composing):
         masks = ops.reshape(composition.finish_masks(pictures.cut(picture, boxes)), (-1, *self.output_shape[1:]))
         return {"boxes": boxes / _ZOOM if "known" in objects else geometry.finish_boxes(boxes, present), "masks": masks}
 
-    def _levels(self, first: Tensor) -> Tensor:
+    def segment(self, objects: Tensors, drawn: bool) -> Tensor:
+        """`[B, S, n / 2, n / 2]`: each part's share, in its first slot, of a `silhouette` `[B, n, n]` from 0 to 1.
+
+        One step from a state that says nothing gives each pixel's odds. All steps give one division that is `drawn`.
+        """
+        present, silhouette = self._first_slots(objects["category"])[0], ops.clip(3 * objects["silhouette"] - 1.5, -1, 1)
+        ones, half, cells = ops.ones_like(present[:, 0]), self.size // 2, self.size // CELL
+        unstated = -ops.ones_like(objects["category"])[:, None] * np.ones(len(self.taxonomy.attributes), "int32")
+        objects = {**objects, "present": present, "attributes": unstated, "warp": 0 * ones, "temperature": drawn * ones}
+        context = self.denoiser.context({**objects, "boxes": (0 * present[..., None]) + _WHOLE_CANVAS}, 0 * ones, ones)
+        given = ones[:, None, None, None] * np.tile(np.float32([1, 0]), (cells, cells, 1))
+        guess = Picture(silhouette, present[..., None] * np.zeros(half**2, "float32"))
+        levels = _BOXLESS_LEVEL * self._levels(_FIRST_LEVEL * ones, self.settings.denoiser_steps if drawn else 1)
+        shares = sample(self.denoiser, guess, levels, context, Bounds(given, silhouette, silhouette, 0.0), objects).shares
+        return ops.reshape(shares, (-1, present.shape[1], half, half))
+
+    def _levels(self, first: Tensor, steps: int) -> Tensor:
         """`[steps, B]`, falling by a constant ratio."""
-        shares = np.linspace(0, 1, self.settings.denoiser_steps, dtype="float32")[:, None]
+        shares = np.linspace(0, 1, steps, dtype="float32")[:, None]
         return self.size / 128 * first * (_LAST_LEVEL / first) ** shares
