@@ -69,7 +69,7 @@ def save_small(model: opal.OpalNet, path: Path) -> None:
 @click.command(help=__doc__)
 @click.argument("sources", nargs=-1, required=True, type=click.Path(exists=True))
 @click.option("--boxes-epochs", default=80, show_default=True)
-@click.option("--masks-minutes", default=95.0, show_default=True)
+@click.option("--masks-minutes", default=78.0, show_default=True)
 @click.option("--only", type=click.Choice(list(RUNS)), help="Make this run and stop, to give each a core.")
 @click.option("--config", default="default", show_default=True, help="The settings that the runs change.")
 @click.option("--precision", default="mixed_bfloat16", show_default=True, help="Use float32 without bfloat16 hardware.")
