@@ -194,6 +194,15 @@ class Taxonomy:
             indices[column] = index
         return indices
 
+    def named(self, indices: np.ndarray) -> dict[str, str]:
+        """The inverse of `where`."""
+        return {each.name: each.values[i] for each, i in zip(self.attributes, indices, strict=True) if i >= 0}
+
+    def stated_values(self, category: Category) -> list[list[int]]:
+        """For each attribute, the indices of the values that the category's objects have."""
+        columns = range(len(self.attributes))
+        return [sorted({values[column] for _, values, _, _ in category.profiles} - {-1}) for column in columns]
+
     def _conditions(self, wanted: Where) -> list[tuple[str, Any]]:
         if wanted is None or isinstance(wanted, Mapping):
             return list((wanted or {}).items())

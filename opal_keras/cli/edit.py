@@ -143,11 +143,11 @@ def command(
                 results = edits.results(model(), layout, own_seed)
             if other:
                 results = model().interpolate(results[0], other, steps=steps)
-            # A layout from other data may number its labels differently from the model, and a folder has one numbering.
+            # A folder has one numbering, and an added part may bring a label.
             labels = tuple(dict.fromkeys(label for result in (layout, *results) for label in result.labels))
             for number, result in enumerate(results):
                 stem = numbered(file.stem, number) if len(results) > 1 else file.stem
-                yield stem, replace(layout, parts=result.parts, labels=labels)
+                yield stem, replace(result, labels=labels, source_map=layout.source_map)
 
     options["labels"] = open_labels(options["labels"], model_path, first)
     _write(first, named_results(), gif=other is not None, inputs=(*files, interpolate), **options)

@@ -20,7 +20,7 @@ from opal_keras.cli.sources import DataArguments, data_options
     help="The real objects to use. Choose between models on validation, and score test once.",
 )
 @click.option(
-    "--where", metavar="NAME=VALUE", multiple=True, help="Use only real objects with this attribute. Repeatable."
+    "--where", metavar="NAME=VALUE", multiple=True, help="Compare only objects with this attribute. Repeatable."
 )
 @click.option("--split-seed", type=click.IntRange(0), default=0, help="The seed that split the data for training.")
 @click.option("--seed", type=click.IntRange(0), default=0, help="The seed of the samples and the folds.")
@@ -48,7 +48,8 @@ def command(
     from opal_keras.evaluation.protocol import evaluate, output_paths
 
     paths = output_paths(out, overwrite)
-    real = data.load().where(",".join(where))
+    real, settings["where"] = data.load(), ",".join(where)
+    real.taxonomy.where(settings["where"])
     subject: Any
     if samples:
         subject = DataArguments((samples,), cache=data.cache).load()

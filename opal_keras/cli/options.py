@@ -60,8 +60,8 @@ def open_labels(path: Path | None, model_path: Path | None, like: "Layout | Cate
     """Read the file that `--labels` names. It may use all of the model's names, and must cover the parts of `like`."""
     from opal_keras.data.names import category_key
     from opal_keras.layout import Layout
-    from opal_keras.saving.model_file import read_taxonomy
     from opal_keras.rendering.labelling import Labelling, vocabulary_of
+    from opal_keras.saving.model_file import read_taxonomy
 
     if path is None:
         return None

@@ -85,7 +85,9 @@ def command(
         names = (numbered(stem, number) if count > 1 else stem for stem in stems for number in range(count))
         with with_progress(results[name], total := count * len(masks), quiet=total <= _QUIET_COUNT) as counted:
             folders[name].write(zip(names, counted, strict=True))
-        click.echo(f"Wrote {total:,} map{'s' * (total > 1)} to {folders[name].folder} and a picture to {folders[name].sheet}")
+        click.echo(
+            f"Wrote {total:,} map{'s' * (total > 1)} to {folders[name].folder} and a picture to {folders[name].sheet}"
+        )
 
 
 def _by_category(

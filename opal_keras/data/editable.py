@@ -24,6 +24,7 @@ from opal_keras.source_map import BACKGROUND, LEGEND_FILES, Ink, SourceMap
 from opal_keras.taxonomy import MAX_SLOTS, Category, Taxonomy, name_key
 
 _OPAQUE = 255
+_NEIGHBOURS = 32  # the maps that help to tell whether 255 is a label
 
 
 def read_label_map(label_map: Any, labels: Sequence[str] | None, category: str | None, taxonomy: Taxonomy) -> Layout:
@@ -41,6 +42,9 @@ def read_label_map(label_map: Any, labels: Sequence[str] | None, category: str |
         legend, texts = _given_legend(labels)
     elif lists:
         legend = read_legend(lists)
+        if label_maps.settle_void(legend, [path], folder.name)[1]:
+            beside = sorted(path.parent.glob("[!.]*.png"))[:_NEIGHBOURS]
+            legend = label_maps.settle_void(legend, [path, *beside], folder.name)[0]
         texts = {file.name.lower(): file.read_text("utf-8-sig", "replace") for file in lists}
     else:
         raise OpalError(f"{path}: There is no labels.txt beside it that names its values, one a line.")

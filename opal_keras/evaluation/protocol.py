@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,7 @@ from opal_keras.evaluation.reference import Reference, Request
 from opal_keras.evaluation.report import to_html
 from opal_keras.layout import Layout
 from opal_keras.ownership import Destination, head
-from opal_keras.taxonomy import Taxonomy, name_key
+from opal_keras.taxonomy import PartList, Taxonomy, Where, name_key
 
 if TYPE_CHECKING:
     from opal_keras.models.generator import Generator
@@ -85,6 +85,7 @@ def evaluate(
     split_seed: int = 0,
     seed: int = 0,
     temperature: float = 1.0,
+    where: Where = None,
     name: str | None = None,
 ) -> Evaluation:
     """Score a model, or a dataset of anyone's samples, against real objects that it was not trained on.
@@ -97,8 +98,10 @@ def evaluate(
         split_seed: The seed of the split.
         seed: The seed of the samples and the folds.
         temperature: The temperature of a model's samples.
+        where: Use only real objects with these attributes, and ask a model for those that it has learned.
         name: What the report calls the subject.
     """
+    data = data.where(where)
     shared = _shared_categories(data.taxonomy, subject.taxonomy)
     trained_on = None if isinstance(subject, Dataset) else subject.trained_on
     reference = Reference(*held_out(data.select(list(shared)), trained_on, split, split_seed), seed)
@@ -108,11 +111,13 @@ def evaluate(
         samples = {real: list(subject.select([shared[real]])) for real in reference.real}
     else:
         settings["temperature"] = temperature
-        samples = {
-            real: subject.generate(shared[real], count=count, seed=seed, temperature=temperature)
-            for real, count in reference.counts.items()
-        }
-        requests = _requests(subject, reference, shared, seed, temperature)
+        wanted = data.taxonomy.named(data.taxonomy.where(where))
+
+        def generate(category: str, parts: PartList, count: int) -> list[Layout]:
+            return subject.generate(category, parts, count, seed, temperature, _learned(subject, category, wanted))
+
+        samples = {real: generate(shared[real], None, count) for real, count in reference.counts.items()}
+        requests = _requests(subject.taxonomy, generate, reference, shared)
     samples = {real: [replace(s, category=real) for s in own] for real, own in samples.items()}
     comparison = reference.compare((s for own in samples.values() for s in own), full=True, requests=requests)
     yardsticks = {REAL: reference.against_itself(full=True), MEANS: reference.against_means(full=True)}
@@ -144,19 +149,26 @@ def _shared_categories(real: Taxonomy, other: Taxonomy) -> dict[str, str]:
     return {name: found[0] for name, found in matches.items() if found}
 
 
+def _learned(model: "Generator", category: str, wanted: dict[str, str]) -> dict[str, str]:
+    """Those of the wanted values that the model can be asked for in this category."""
+    stated = zip(model.taxonomy.attributes, model.taxonomy.stated_values(model.taxonomy[category]), strict=True)
+    known = {(attribute.name, attribute.values[i]) for attribute, indices in stated for i in indices}
+    return dict(wanted.items() & known) if model.learns_attributes else {}
+
+
 def _requests(
-    model: "Generator", reference: Reference, names: dict[str, str], seed: int, temperature: float
+    taxonomy: Taxonomy, generate: Callable[..., list[Layout]], reference: Reference, names: dict[str, str]
 ) -> Iterator[Request]:
     """Ask the model for the part list of each real object, as far as it knows the parts."""
     for name, real in reference.real.items():
-        category = model.taxonomy[names[name]]
+        category = taxonomy[names[name]]
         if not (category.has_masks and real.has_masks):
             continue
         shown = ({name_key(part) for part in layout.names} for layout in real.layouts)
         lists = Counter(tuple(part for part in category.parts if name_key(part) in keys) for keys in shown)
         for parts, count in lists.items():
             if parts:
-                for layout in model.generate(category.name, parts, count, seed, temperature):
+                for layout in generate(category.name, parts, count):
                     yield parts, replace(layout, category=name)
 
 

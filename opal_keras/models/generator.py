@@ -49,10 +49,10 @@ class Generator(Trainable):
             where: Attribute values, for the categories whose objects state them.
             parts: Parts that a list always has if the model chooses it, in the categories that have them.
         """
-        parts, values = [parts] if isinstance(parts, str) else list(parts), self.taxonomy.where(where)
+        parts = [parts] if isinstance(parts, str) else list(parts)
         for name in set(parts) - set(part_names(self.taxonomy)):
             raise unknown_name("part", name, part_names(self.taxonomy))
-        chosen = {a.name: a.values[i] for a, i in zip(self.taxonomy.attributes, values, strict=True) if i >= 0}
+        chosen = self.taxonomy.named(self.taxonomy.where(where))
         vars(self).update(default_where=chosen, default_parts=tuple(parts))  # Keras would wrap them in its own types
 
     def draw(self, objects: Tensors, rows: Rows) -> Tensors:

@@ -119,7 +119,10 @@ class OpalNet(Generator):
         return editing.complete(self, layout, keep, seed, temperature)
 
     def vary(self, layout: Layout, strength: float = 0.3, count: int = 1, seed: int = 0) -> list[Layout]:
-        """Objects with the same parts that resemble this one: closely at strength 0, not at all at 1."""
+        """Objects with the same parts that resemble this one: closely at strength 0, not at all at 1.
+
+        Locked parts stay exactly.
+        """
         return latent.vary(self, layout, strength, count, seed)
 
     def interpolate(self, a: Layout, b: Layout, steps: int = 8) -> list[Layout]:

@@ -48,7 +48,7 @@ class Settings:
             outlines ragged.
         judge_drawn_boxes: The discriminators judge masks in drawn boxes, rather than in real ones.
         contact_weight: Weight of the refiner's loss for parts that should touch and do not.
-        canvas_every: The denoiser or the refiner trains on one group of eight objects in so many, being the costliest stage.
+        canvas_every: The denoiser or the refiner trains on one group of eight objects in so many.
         variety: Categories with few objects are drawn as if bent by the augmentation, this strongly.
         kl_ramp, kl_cyclic: Steps over which the KL weights rise, and whether they then start over.
         optimizer, learning_rate, weight_decay: What `compile()` picks: `"orthogonal_adam"` or `"adam"`, and

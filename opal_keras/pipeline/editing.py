@@ -12,6 +12,7 @@ from opal_keras.ops import Arrays, Tensors
 from opal_keras.pipeline import graphs
 from opal_keras.pipeline.entries import to_entries, to_part
 from opal_keras.pipeline.intact import fewest_flaws
+from opal_keras.pipeline.keeping import locked_parts, with_parts
 from opal_keras.pipeline.part_lists import cannot_add
 from opal_keras.pipeline.requests import MAX_TEMPERATURE, check_number, part_request
 from opal_keras.taxonomy import PartList
@@ -54,10 +55,11 @@ def remove_parts(model: "OpalNet", layout: Layout, parts: Selector) -> Layout:
 def complete(model: "OpalNet", layout: Layout, keep: Selector, seed: int, temperature: float) -> Layout:
     """See `OpalNet.complete`."""
     to_entries(model, layout)
-    kept: Collection[int] = {*layout.select(keep), *(i for i, part in enumerate(layout.parts) if part.locked)}
+    kept: Collection[int] = {*layout.select(keep), *locked_parts(layout)}
     if not kept:
         request = [f"{name}={layout.names.count(name)}" for name in dict.fromkeys(layout.names)]
-        return model.generate(layout.category, request, 1, seed, temperature)[0]
+        (drawn,) = model.generate(layout.category, request, 1, seed, temperature)
+        return with_parts(replace(layout, norms=drawn.norms), drawn.parts)
     nothing = np.zeros(model.taxonomy.part_count, "int32")
     return _complete(model, layout, to_entries(model, layout, seed, kept), nothing, temperature)
 
@@ -86,8 +88,6 @@ def _edit(
                 old = layout.parts[drawn["entry"][0, slot]]
                 part = old if part.mask is None or np.array_equal(part.mask, old.mask) else replace(old, mask=part.mask)
             parts.append(part)
-        yield replace(
-            judged, parts=tuple(parts), labels=tuple(dict.fromkeys([*layout.labels, *(p.name for p in parts)]))
-        )
+        yield with_parts(judged, parts)
 
     return fewest_flaws(draw, 1)[0]

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from opal_keras.ops import Arrays, noise
 from opal_keras.ops.packing import Rows
 from opal_keras.pipeline import graphs
 from opal_keras.pipeline.entries import joined, to_entries, to_layout
-from opal_keras.pipeline.intact import fewest_flaws
+from opal_keras.pipeline.intact import Draw, fewest_flaws
+from opal_keras.pipeline.keeping import graft, locked_parts, with_parts
 from opal_keras.pipeline.requests import MAX_COUNT, attribute_request, check_number
 
 if TYPE_CHECKING:
@@ -54,14 +56,20 @@ def _checked(model: "OpalNet", codes: Any) -> Arrays:
     return arrays
 
 
-def decode(model: "OpalNet", codes: Any, strength: float = 0.0, keys: np.ndarray | None = None) -> list[Layout]:
-    """See `OpalNet.decode`. With a `strength`, the `keys` decide where the objects stray to."""
+def decode(model: "OpalNet", codes: Any) -> list[Layout]:
+    """See `OpalNet.decode`."""
     objects = _checked(model, codes)
     count = len(objects["category"])
+    return fewest_flaws(_drawing(model, objects, 0.0, noise.make_keys(0, np.zeros(count))), count, _AT_ONCE)
+
+
+def _drawing(model: "OpalNet", objects: Arrays, strength: float, keys: np.ndarray) -> Draw:
+    """Draws from codes. With a `strength`, the `keys` decide where the objects stray to."""
+    count = len(keys)
     defaults = np.array([attribute_request(model, category) for category in model.taxonomy])
     objects |= {
         "attributes": defaults[objects["category"]],
-        "keys": noise.make_keys(0, np.zeros(count)) if keys is None else keys,
+        "keys": keys,
         "temperature": np.ones(count, "float32"),
         "strength": np.full(count, strength, "float32"),
     }
@@ -74,7 +82,7 @@ def decode(model: "OpalNet", codes: Any, strength: float = 0.0, keys: np.ndarray
             drawn = inputs | model.run(graphs.draw, inputs, rows=Rows.of(inputs))
             yield from (to_layout(model.taxonomy[drawn["category"][row]], drawn, row) for row in range(len(own)))
 
-    return fewest_flaws(draw, count, _AT_ONCE)
+    return draw
 
 
 def vary(model: "OpalNet", layout: Layout, strength: float, count: int, seed: int) -> list[Layout]:
@@ -82,7 +90,14 @@ def vary(model: "OpalNet", layout: Layout, strength: float, count: int, seed: in
     check_number("strength", strength, 0, 1)
     check_number("count", count, 0, MAX_COUNT, whole=True)
     codes = {name: np.broadcast_to(x, (count, *x.shape[1:])) for name, x in encode(model, [layout], seed).items()}
-    return decode(model, codes, strength, noise.make_keys(seed, np.arange(count)))
+    drawing = _drawing(model, codes, strength, noise.make_keys(seed, np.arange(count)))
+
+    def draw(chosen: np.ndarray, attempts: np.ndarray) -> Iterator[Layout]:
+        for drawn in drawing(chosen, attempts):
+            varied = with_parts(replace(layout, norms=drawn.norms), drawn.parts)
+            yield graft(layout, varied) if locked_parts(layout) else varied
+
+    return fewest_flaws(draw, count, _AT_ONCE)
 
 
 def interpolate(model: "OpalNet", a: Layout, b: Layout, steps: int) -> list[Layout]:
@@ -94,4 +109,5 @@ def interpolate(model: "OpalNet", a: Layout, b: Layout, steps: int) -> list[Layo
     if np.ndim(ends.get("mask_code")) == 3:  # a part that one end lacks keeps the code of the other
         ends["mask_code"] = np.where(ends["present"][..., None] > 0, ends["mask_code"], ends["mask_code"][::-1])
     codes = {name: start + np.multiply.outer(shares, end - start) for name, (start, end) in ends.items()}
-    return [a, *decode(model, codes | {"present": ends["present"][(shares >= 0.5).astype(int)]}), b]
+    between = decode(model, codes | {"present": ends["present"][(shares >= 0.5).astype(int)]})
+    return [a, *(with_parts(replace(a, norms=drawn.norms), drawn.parts) for drawn in between), b]

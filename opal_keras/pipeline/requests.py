@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from opal_keras.errors import OpalError, unknown_name
-from opal_keras.taxonomy import ANY, SOME, Category, PartList, Taxonomy, Where
+from opal_keras.taxonomy import ANY, SOME, Category, PartList, Where
 
 if TYPE_CHECKING:
     from opal_keras.models.generator import Generator
@@ -27,12 +27,6 @@ def part_request(model: "Generator", category: Category, parts: PartList) -> np.
     return np.pad(request, (0, model.taxonomy.part_count - len(request)))
 
 
-def stated_values(taxonomy: Taxonomy, category: Category) -> list[list[int]]:
-    """For each attribute, the indices of the values that the category's objects have."""
-    columns = range(len(taxonomy.attributes))
-    return [sorted({values[column] for _, values, _, _ in category.profiles} - {-1}) for column in columns]
-
-
 def attribute_request(model: "Generator", category: Category, where: Where = None) -> np.ndarray:
     """`[A]` indices of values, -1 where open. A default applies only where the category's objects state it."""
     taxonomy = model.taxonomy
@@ -40,7 +34,7 @@ def attribute_request(model: "Generator", category: Category, where: Where = Non
     if (asked >= 0).any() and not model.learns_attributes:
         raise OpalError(f"This model's networks learn no attributes, so it cannot honour `where`. Received: {where!r}.")
     for column, (attribute, stated) in enumerate(
-        zip(taxonomy.attributes, stated_values(taxonomy, category), strict=True)
+        zip(taxonomy.attributes, taxonomy.stated_values(category), strict=True)
     ):
         if asked[column] in (-1, default[column]):
             asked[column] = default[column] if default[column] in stated else -1

@@ -29,7 +29,7 @@ def segment(model: "OpalNet", masks: Iterable[np.ndarray], category: str, count:
     check_number("count", count, 1, MAX_ALTERNATIVES, whole=True)
     if not (model.taxonomy[index].has_masks and model.canvas.segments):
         raise OpalError(
-            f"This model cannot segment a {category}. That takes the denoiser of the default settings, trained on masks."
+            f"This model cannot segment a {category}. That takes the default settings' denoiser, trained on masks."
         )
     return _segment(model, iter(masks), index, noise.make_keys(seed, np.arange(count)))
 

@@ -1,7 +1,7 @@
 """Let Keras find the weights of a format-1 file.
 
-Keras keys a layer's weights by the attribute that holds it, and in a list or a model by its class. So while such a file is
-read, the layers are held under the names that they had then.
+Keras keys a layer's weights by the attribute that holds it, and in a list or a model by its class. So while such a file
+is read, the layers are held under the names that they had then.
 """
 
 from collections.abc import Sequence

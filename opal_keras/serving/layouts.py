@@ -102,7 +102,7 @@ def _in_order(taxonomy: Taxonomy, objects: Tensors) -> tuple[Tensor, Tensor, Ten
 
 
 def paint(taxonomy: Taxonomy, objects: Tensors, values: Tensor, size: int) -> Tensor:
-    """`[B, size, size]` `uint8` maps, in which each slot has its `[B, S]` value. The objects are as for `write_layouts`."""
+    """`[B, size, size]` `uint8` maps, in which each slot has its `[B, S]` value, of objects as for `write_layouts`."""
     slot, boxes, places, masks = _in_order(taxonomy, objects)
     return label_maps(masks, places, boxes, tf.gather(values, slot, batch_dims=1), size)
 

@@ -14,7 +14,7 @@ from opal_keras.errors import OpalError
 from opal_keras.layout import Layout
 from opal_keras.rendering import encode
 from opal_keras.rendering.rasters import png
-from opal_keras.studio.edits import EDITS, Edit, Seed, similar
+from opal_keras.studio.edits import EDITS, Edit, Seed
 from opal_keras.studio.guard import Guard
 from opal_keras.studio.opening import open_files
 from opal_keras.studio.refusal import report
@@ -98,7 +98,7 @@ def _model_routes(model: "OpalNet") -> APIRouter:
     @routes.post("/similar")
     def vary(request: _Similar) -> Response:
         with one_at_a_time:
-            layouts = similar(model, Layout.from_dict(request.layout), request.count, request.seed)
+            layouts = model.vary(Layout.from_dict(request.layout), count=request.count, seed=request.seed)
         return JSONResponse([object_view(layout) for layout in layouts])
 
     def add_edit(name: str, kind: type[Edit]) -> None:

@@ -8,7 +8,7 @@ from opal_keras.rendering import FORMATS
 from opal_keras.rendering.names import instance_names
 from opal_keras.rendering.svg import GRID, outlines
 from opal_keras.studio.opening import MAX_FILE_BYTES
-from opal_keras.taxonomy import Category, Taxonomy, value_text
+from opal_keras.taxonomy import Category
 
 if TYPE_CHECKING:
     from opal_keras.models import OpalNet
@@ -19,14 +19,12 @@ _CANDIDATES = 4  # the categories that are tried for the first screen
 
 def model_view(model: "OpalNet") -> dict[str, Any]:
     """The categories with their parts and attributes, the one to start with, and the download formats."""
-    defaults = {name: value_text(value) for name, value in getattr(model, "default_where", {}).items()}
-    honours_where = getattr(model, "learns_attributes", False)
     return {
         "categories": [
             {
                 "name": category.name,
                 "parts": _parts(category),
-                "attributes": _attributes(model.taxonomy, category, defaults) if honours_where else [],
+                "attributes": _attributes(model, category),
             }
             for category in model.taxonomy
         ],
@@ -59,14 +57,13 @@ def _parts(category: Category) -> list[dict[str, Any]]:
     ]
 
 
-def _attributes(taxonomy: Taxonomy, category: Category, defaults: dict[str, str]) -> list[dict[str, Any]]:
+def _attributes(model: "OpalNet", category: Category) -> list[dict[str, Any]]:
     """The attributes that leave a choice in this category, with the values that occur in it."""
-    offered = []
-    for column, attribute in enumerate(taxonomy.attributes):
-        seen = {indices[column] for _, indices, _, _ in category.profiles}
-        values = [value for i, value in enumerate(attribute.values) if i in seen]
-        if len(values) > 1:
-            default = defaults.get(attribute.name)
+    offered, taxonomy = [], model.taxonomy
+    for attribute, stated in zip(taxonomy.attributes, taxonomy.stated_values(category), strict=True):
+        values = [attribute.values[i] for i in stated]
+        if len(values) > 1 and model.learns_attributes:
+            default = model.default_where.get(attribute.name)
             offered.append({"name": attribute.name, "values": values, "default": default if default in values else ""})
     return offered
 

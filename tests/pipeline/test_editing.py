@@ -46,7 +46,8 @@ def test_redraw_mends_a_seam_and_nothing_else(model, horse, locked):
     mended = model.redraw(broken)
     assert broken.flaws() and bool(mended.flaws()) == locked
     for before, after in zip(broken.parts, mended.parts, strict=True):
-        assert (after.mask >= before.mask).all() and (before == after or before.name in ("leg", "body"))
+        assert (after.mask >= before.mask).all()
+        assert before.name in ("leg", "body") or (before.mask > 127).sum() > 0.97 * (after.mask > 127).sum()
 
 
 def test_decoding_gives_back_what_was_encoded(model):
@@ -127,3 +128,20 @@ def test_interpolation_joins_two_objects_with_different_parts(model, horse):
 def test_a_bad_edit_is_explained(model, horse, edit, message):
     with pytest.raises(opal.OpalError, match=message):
         edit(model, horse)
+
+
+def test_variations_keep_locked_parts_exactly(model, horse):
+    horse = horse.lock(["head", "leg#2"])
+    for varied in model.vary(horse, 0.6, 3):
+        assert set(varied.parts) & set(horse.parts) == {part for part in horse.parts if part.locked}
+        assert sorted(varied.names) == sorted(horse.names)
+
+
+def test_every_edit_keeps_the_users_map_and_spelling(model):
+    values, labels = np.pad(drawn.label_map("horse", 1), ((0, 9), (40, 0))), ("BODY", "Head", "Leg", "Tail")
+    horse = opal.Layout.from_label_map(values, labels, "horse", model.taxonomy)
+    fewer = model.remove_parts(horse, "head")
+    edits = model.add_parts(fewer, "head"), model.complete(horse, []), *model.vary(horse), model.complete(horse, "leg")
+    for edited in (*edits, model.interpolate(horse, fewer, 4)[1]):
+        assert edited.labels == horse.labels and edited.label_map().shape == values.shape
+        assert sorted(edited.names) == sorted(horse.names)

@@ -22,7 +22,7 @@ def test_an_object_depends_on_seed_and_number_alone():
 def test_no_object_is_lost_or_repeated_between_calls():
     """Four legs overflow the groups' rows, so calls take uneven numbers of objects."""
     model, count = trained.model().box_vae, 900
-    asked = {"category": [0], "request": [model.taxonomy["horse"].request("body,head,tail,leg").tolist() + [0]]}
+    asked = {"category": [0], "request": [[*model.taxonomy["horse"].request("body,head,tail,leg"), 0]]}
     asked = {name: np.int32(rows) for name, rows in asked.items()} | {"attributes": np.zeros((1, 0), "int32")}
     chosen = model.part_lists.choose(
         asked | {"keys": noise.make_keys(3, np.arange(count)), "temperature": np.ones(1, "float32")}

@@ -39,8 +39,12 @@ def _category(name, states):
     return Category(name, parts, tuple(map(parts.index, names)), part_lists=((counts, 9),), profiles=profiles)
 
 
+def _but_locked(layout, parts):
+    return replace(layout, parts=[old if old.locked else new for old, new in zip(layout.parts, parts, strict=True)])
+
+
 class StandIn:
-    """Its cars are in pieces, and its horses have twenty parts. A redraw changes every mask, in one hidden pixel."""
+    """Its cars are in pieces, and its horses have twenty parts. A redraw changes free masks, in one hidden pixel."""
 
     taxonomy = Taxonomy(
         (_category("car", [(-1, -1)]), _category("horse", [(1, 0), (2, 1)]), _category("person", [(0, 0), (0, 1)])),
@@ -50,7 +54,7 @@ class StandIn:
     learns_attributes = True
 
     def __init__(self):
-        self.default_where = {"truncated": False}
+        self.default_where = {"truncated": "false"}
 
     def generate(self, category, parts=None, count=1, seed=0, temperature=1.0, where=None):
         category = self.taxonomy[category]
@@ -67,7 +71,7 @@ class StandIn:
     def vary(self, layout, strength=0.3, count=1, seed=0):
         stretches = 1 - 0.25 * strength * np.random.default_rng(seed).random((count, 2))
         return [
-            replace(layout, parts=[Part(part.name, part.box * np.tile(stretch, 2), _ROUNDED) for part in layout.parts])
+            _but_locked(layout, [Part(part.name, part.box * np.tile(stretch, 2), _ROUNDED) for part in layout.parts])
             for stretch in stretches
         ]
 
@@ -75,7 +79,7 @@ class StandIn:
         masks = [np.array(_ROUNDED if part.mask is None else part.mask) for part in layout.parts]
         for mask in masks:
             mask[0, 0] += 1
-        return replace(layout, parts=[replace(part, mask=mask) for part, mask in zip(layout.parts, masks, strict=True)])
+        return _but_locked(layout, [replace(part, mask=mask) for part, mask in zip(layout.parts, masks, strict=True)])
 
     def complete(self, layout, keep, seed=0):
         kept, (varied,) = layout.select(keep), self.vary(layout, seed=seed)

@@ -7,8 +7,7 @@ import opal_keras as opal
 from opal_keras import rendering
 from tests import drawn
 
-# Both VAEs, without what takes longest to compile.
-QUICK = {"base": "tiny", "box_prior_depth": 0, "mask_prior_depth": 0, "refiner_channels": 0}
+QUICK = {"base": "tiny", "canvas_size": 32}  # every stage, with the box flow
 
 
 @pytest.fixture(scope="session")

@@ -29,12 +29,12 @@ def tasks(category: str, folders: list[tuple[list[Path], list[Path]]]) -> list[T
     """One task for each picture of `folders`, which are pairs of lists of names and the pictures that they name."""
     found: list[Task] = []
     for lists, pictures in folders:
-        legend, doubts = _settle_void(read_legend(lists), pictures, category)
+        legend, doubts = settle_void(read_legend(lists), pictures, category)
         found += [partial(_read_map, file, category, legend, doubts) for file in pictures]
     return found
 
 
-def _settle_void(legend: Legend, pictures: list[Path], category: str) -> tuple[Legend, list[Doubt]]:
+def settle_void(legend: Legend, pictures: list[Path], category: str) -> tuple[Legend, list[Doubt]]:
     """Where no map has the last label but some have 255, and not as a band around the object, 255 may be that label."""
     last = max(legend.values)
     if not legend.by_value or _VOID_VALUE in legend.values or not legend.values[last]:
@@ -53,7 +53,8 @@ def _settle_void(legend: Legend, pictures: list[Path], category: str) -> tuple[L
         return legend, []
     reason = f"no map has the value {last} of {legend.values[last]!r}, but some have {_VOID_VALUE}, which is read as "
     if unused == {last}:
-        legend = replace(legend, values=legend.values | {_VOID_VALUE: legend.values[last]})
+        values = {_VOID_VALUE if value == last else value: name for value, name in legend.values.items()}
+        legend = replace(legend, values=values)
     reason += "that part and not as void" if unused == {last} else "void and not as that part"
     return legend, [Doubt(str(legend.file), "", reason, category)]
 

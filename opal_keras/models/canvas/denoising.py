@@ -152,7 +152,10 @@ class Denoising(Composing):
 
         One step from a state that says nothing gives each pixel's odds. All steps give one division that is `drawn`.
         """
-        present, silhouette = self._first_slots(objects["category"])[0], ops.clip(3 * objects["silhouette"] - 1.5, -1, 1)
+        present, silhouette = (
+            self._first_slots(objects["category"])[0],
+            ops.clip(3 * objects["silhouette"] - 1.5, -1, 1),
+        )
         ones, half, cells = ops.ones_like(present[:, 0]), self.size // 2, self.size // CELL
         unstated = -ops.ones_like(objects["category"])[:, None] * np.ones(len(self.taxonomy.attributes), "int32")
         objects = {**objects, "present": present, "attributes": unstated, "warp": 0 * ones, "temperature": drawn * ones}
@@ -160,7 +163,9 @@ class Denoising(Composing):
         given = ones[:, None, None, None] * np.tile(np.float32([1, 0]), (cells, cells, 1))
         guess = Picture(silhouette, present[..., None] * np.zeros(half**2, "float32"))
         levels = _BOXLESS_LEVEL * self._levels(_FIRST_LEVEL * ones, self.settings.denoiser_steps if drawn else 1)
-        shares = sample(self.denoiser, guess, levels, context, Bounds(given, silhouette, silhouette, 0.0), objects).shares
+        shares = sample(
+            self.denoiser, guess, levels, context, Bounds(given, silhouette, silhouette, 0.0), objects
+        ).shares
         return ops.reshape(shares, (-1, present.shape[1], half, half))
 
     def _levels(self, first: Tensor, steps: int) -> Tensor:
