@@ -1,83 +1,75 @@
-"""Time the commands, each in a fresh process, beside importing Keras and beside generating in memory.
+"""Time the commands, each in a fresh process with empty caches, beside importing Keras.
 
-    KERAS_BACKEND=jax python benchmarks/commands.py DATA [--model FILE] [--count 100000] [--size 128] [--tune]
+    KERAS_BACKEND=jax python benchmarks/commands.py DATA [--model FILE] [--count 1000] [--only generate]
 
-Without --model it is the preset, and then the commands that only read DATA are left out. A first run has empty caches.
+Without --model it is the preset. The commands that write many files run at two counts: their rate is that between the two,
+which leaves out starting up, and their memory should be the same at both.
 """
 
-import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import click
-from timing import Finished, python, seconds
+import numpy as np
+from PIL import Image
+from timing import Finished, python
 
-from opal_keras.cli.options import open_model
-from opal_keras.saving.model_file import model_path, read_taxonomy
+from opal_keras import load_dataset
+from opal_keras.saving.model_file import model_path
 
-REPEAT_BELOW = 15  # seconds
-
-
-def time_small(data: Path, model: Path | None, category: str, tune: bool, folder: Path) -> None:
-    """Where starting up is most of it."""
-    chosen, out = ("--model", model_path(model)), ("--out", folder / "out", "--overwrite")
-    commands = {
-        "--help": (),
-        "generate": (category, "--count", 16, *chosen, "--out", folder, "--overwrite"),
-        "edit": (folder / category / "0000.json", "--vary", 0.3, *chosen, *out),
-        "export": (*chosen, "--out", folder / "served"),
-        "evaluate": (data, "--split", "validation", *chosen, *out),
-    }
-    if model:
-        commands |= {
-            "inspect": (data,),
-            "train": (data, "--epochs", 1, "--out", folder / "model.keras", "--overwrite"),
-        }
-    if tune:
-        commands["tune"] = data, "--trials", 1, "--epochs", 1, "--out", folder / "search"
-    programs = {"import keras": ("-c", "import keras")}
-    programs |= {f"opal {name}": ("-m", "opal_keras", name, *rest) for name, rest in commands.items()}
-    for name, arguments in programs.items():
-        first = python(*arguments, OPAL_CACHE=folder / "cache")
-        again = first.seconds < REPEAT_BELOW and python(*arguments, OPAL_CACHE=folder / "cache")
-        click.echo(f"{name}: {first}" + (f"; again {again}" if again else ""))
+FEW = 16
 
 
-def time_streaming(model: Path | None, category: str, count: int, size: int, folder: Path) -> None:
-    """`opal generate` at two counts, start-up included, against label maps that are made and dropped."""
+def opal(folder: Path, *arguments: object) -> Finished:
+    return python("-m", "opal_keras", *arguments, OPAL_CACHE=tempfile.mkdtemp(dir=folder))
 
-    def command(count: int) -> Finished:
-        options = "--model", model_path(model), "--size", size, "--count", count, "--out", folder / "many"
-        finished = python("-m", "opal_keras", "generate", category, *options, OPAL_CACHE=folder / "cache")
-        shutil.rmtree(folder / "many")
-        return finished
 
-    runs = {own: command(own) for own in (count // 10, count)}
-    generator = open_model(model)
-    generator.generate(category)
-
-    def paint() -> None:
-        for layout in generator.stream(category, count=count // 10):
-            layout.label_map(size)
-
-    in_memory = count // 10 / seconds(paint)[0]
-    click.echo(f"{category} at {size} pixels, in memory: {in_memory:,.0f} objects/s")
-    for own, run in runs.items():
-        rate = own / run.seconds
-        click.echo(f"opal generate --count {own}: {run}, {rate:,.0f} objects/s, {rate / in_memory:.0%} of that")
+def write_masks(objects: list, count: int, folder: Path) -> Path:
+    folder.mkdir()
+    for number in range(count):
+        Image.fromarray(np.pad(objects[number % len(objects)].label_map(256) > 0, 8)).save(folder / f"{number}.png")
+    return folder
 
 
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
 @click.option("--model", type=click.Path(exists=True, path_type=Path))
-@click.option("--count", default=100_000)
-@click.option("--size", default=128)
-@click.option("--tune", is_flag=True, help="Also time a search of one trial, which takes minutes.")
-def main(data: Path, model: Path | None, count: int, size: int, tune: bool) -> None:
-    category = max(read_taxonomy(model), key=lambda each: each.objects).name
-    with tempfile.TemporaryDirectory() as folder:
-        time_small(data, model, category, tune, Path(folder))
-        time_streaming(model, category, count, size, Path(folder))
+@click.option("--count", default=1000, help="Objects to generate and to segment. Scenes are a quarter as many.")
+@click.option("--only", multiple=True, metavar="COMMAND")
+def main(data: Path, model: Path | None, count: int, only: tuple[str, ...]) -> None:
+    objects = load_dataset(data)
+    category, chosen = max(objects.taxonomy, key=lambda each: each.objects).name, ("--model", model_path(model))
+    layouts = list(objects.select([category])[:100])
+    click.echo(f"import keras: {python('-c', 'import keras')}")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        run, masks = partial(opal, folder), partial(write_masks, layouts)
+        layouts[0].save(folder / "object.json")
+        # A briefly trained model would draw every object eight times.
+        draws, kinds = ("--no-intact",) * bool(model), category if model else "horse,person,car"
+        many = {
+            "generate": (count, lambda n: (category, "--size", 128, "--count", n, *draws)),
+            "segment": (count, lambda n: (masks(n, folder / f"masks{n}"), "--category", category)),
+            "scenes": (count // 4, lambda n: ("--categories", kinds, "--count", n)),
+        }
+        once = {
+            "--help": (),
+            "inspect": (data,),
+            "edit": (folder / "object.json", "--vary", 0.3, *chosen, "--out", folder / "edited"),
+            "export": (*chosen, "--out", folder / "served"),
+            "evaluate": (data, "--split", "validation", *chosen, "--out", folder / "report"),
+            "train": (data, "--epochs", 1, "--out", folder / "model.keras"),
+            "tune": (data, "--trials", 1, "--epochs", 1, "--config", "tiny", "--out", folder / "search"),
+        }
+        for name in only or (*many, *once):
+            if name in once:
+                click.echo(f"opal {name}: {run(name, *once[name])}")
+                continue
+            most, options = many[name]
+            few, all_ = (run(name, *options(n), *chosen, "--out", folder / f"{name}{n}") for n in (FEW, most))
+            rate = (most - FEW) / (all_.seconds - few.seconds)
+            click.echo(f"opal {name}: {FEW} in {few}; {most} in {all_}; {rate:,.1f} a second")
 
 
 if __name__ == "__main__":

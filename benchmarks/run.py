@@ -1,10 +1,10 @@
 """Time every feature through every interface, beside the speed baseline.
 
-    python benchmarks/run.py BASELINE.py DATA_FOLDER [--only python] [--backend jax] [--source large]
+    python benchmarks/run.py BASELINE.py DATA_FOLDER [--only python] [--source large]
 
-DATA_FOLDER holds `label-maps/`, `furniture.json` and `pascal-part/`; `large` is drawn by large.py. For each source,
-the default model trains briefly in Python and then goes through the other interfaces. So does the `preset`. Every part
-runs in a fresh process, whose time and peak memory are printed. Ratios are to the baseline's faster backend.
+DATA_FOLDER holds `label-maps/`, `furniture.json` and `pascal-part/`; `large` is drawn by large.py. The `preset` goes through
+every interface. For each other source a model trains briefly in Python, and that of `large` goes on through the others.
+Every part runs in a fresh process, whose time and peak memory are printed. Ratios are to the baseline's faster backend.
 """
 
 import json
@@ -17,13 +17,16 @@ from timing import python
 HERE = Path(__file__).parent
 PARTS = ("python", "commands", "studio", "serving", "evaluation", "loading")
 BACKENDS = ("tensorflow", "jax")
-# For each source, the options of model.py and of commands.py.
+REFINER = json.dumps({"refiner_channels": 32, "canvas_every": 8, "mask_prior_depth": 3, "box_attention": False})
+# For each source: its data, and the options of model.py.
 SOURCES = {
-    "preset": (("--preset",), ("--count", 100_000)),
-    "label-maps": ((), ("--count", 30_000)),
-    "furniture.json": ((), ("--count", 30_000, "--tune")),
-    "large": (("--count", 800, "--rounds", 1), ("--count", 10_000)),
+    "preset": ("label-maps/person", ("--preset",)),
+    "people": ("label-maps/person", ("--no-edits",)),
+    "refiner": ("label-maps/person", ("--no-edits", "--config", REFINER, "--count", 2000)),
+    "furniture": ("furniture.json", ("--no-edits",)),
+    "large": ("", ("--count", 96)),
 }
+LARGE_COMMANDS = "--count", 400, *(word for name in ("generate", "segment", "inspect") for word in ("--only", name))
 
 
 def show(title: str, backend: str, script: str, *arguments: object) -> None:
@@ -31,17 +34,17 @@ def show(title: str, backend: str, script: str, *arguments: object) -> None:
     click.echo(f"\n## {title} on {backend}: {finished}\n{finished.output.rstrip()}")
 
 
-def time_baseline(baseline: Path, backends: tuple[str, ...]) -> dict[str, float]:
-    rates = [json.loads(python(baseline, KERAS_BACKEND=backend).output.splitlines()[-1]) for backend in backends]
+def time_baseline(baseline: Path) -> dict[str, float]:
+    rates = [json.loads(python(baseline, KERAS_BACKEND=backend).output.splitlines()[-1]) for backend in BACKENDS]
     click.echo(f"## Baseline, objects a second\n{rates}")
     train, decode = (max(own[name] for own in rates) for name in ("train", "decode"))
-    return {"train": train, "train with XLA": train, "generate": decode}
+    return {"train": train, "train every stage": train, "generate": decode, "first draws": decode}
 
 
 def time_python(source: str, backend: str, best: dict[str, float], *arguments: object) -> None:
     finished = python(HERE / "model.py", *arguments, KERAS_BACKEND=backend)
     figures = json.loads(finished.output.splitlines()[-1])
-    ratios = ", ".join(f"{name} {figures[name] / rate:.1f}x" for name, rate in best.items() if name in figures)
+    ratios = ", ".join(f"{name} {figures[name] / rate:.2f}x" for name, rate in best.items() if name in figures)
     click.echo(f"\n## {source}, Python on {backend}: {finished}\n{ratios}\n{figures}")
 
 
@@ -49,31 +52,31 @@ def time_python(source: str, backend: str, best: dict[str, float], *arguments: o
 @click.argument("baseline", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--only", "parts", type=click.Choice(PARTS), multiple=True, default=PARTS)
-@click.option("--backend", "backends", type=click.Choice(BACKENDS), multiple=True, default=BACKENDS)
 @click.option("--source", "sources", type=click.Choice(list(SOURCES)), multiple=True, default=list(SOURCES))
-def main(baseline: Path, folder: Path, parts: tuple[str], backends: tuple[str], sources: tuple[str]) -> None:
-    best = time_baseline(baseline, backends) if "python" in parts else {}
+def main(baseline: Path, folder: Path, parts: tuple[str], sources: tuple[str]) -> None:
+    best = time_baseline(baseline) if "python" in parts else {}
     for source in sources if set(parts) - {"evaluation", "loading"} else ():
         with tempfile.TemporaryDirectory() as scratch:
-            data = {"large": Path(scratch, "large"), "preset": folder / "label-maps"}.get(source, folder / source)
-            if source == "large":
+            (name, options), file, is_large = SOURCES[source], Path(scratch, "model.keras"), source == "large"
+            data, chosen = (Path(scratch, "large"), ("--model", file)) if is_large else (folder / name, ())
+            if is_large:
                 python(HERE / "large.py", data)
-            (sizes, options), file = SOURCES[source], Path(scratch, "model.keras")
-            made, chosen = ((), ()) if source == "preset" else (("--out", file), ("--model", file))
-            for backend in backends:
-                if "python" in parts or (chosen and not file.exists()):
-                    time_python(source, backend, best, data, *sizes, *made)
-                if "commands" in parts:
-                    show(f"{source}, commands", backend, "commands.py", data, *chosen, *options)
-                if "studio" in parts:
-                    show(f"{source}, studio", backend, "studio.py", *chosen)
+            for backend in BACKENDS if "python" in parts else BACKENDS[:is_large]:
+                time_python(source, backend, best, data, *options, *("--out", file) * is_large)
+            if source not in ("preset", "large"):
+                continue
+            if "commands" in parts:
+                show(f"{source}, commands", BACKENDS[0], "commands.py", data, *chosen, *LARGE_COMMANDS * is_large)
+            if "studio" in parts:
+                show(f"{source}, studio", BACKENDS[0], "studio.py", *chosen, *("--objects", 3) * is_large)
             if "serving" in parts:
-                show(f"{source}, SavedModel", "tensorflow", "serving.py", *chosen)
+                show(f"{source}, SavedModel", "tensorflow", "serving.py", *chosen, *("--count", 8) * is_large)
     if "evaluation" in parts:
-        show("Evaluation", backends[-1], "evaluation.py", folder / "label-maps")
+        show("Evaluation", BACKENDS[-1], "evaluation.py", folder / "label-maps", "--count", 2000)
     if "loading" in parts:
-        show("Loading", backends[-1], "loading.py", "pascal-part", folder / "pascal-part")
-        show("Loading", backends[-1], "loading.py", "label-maps", folder / "label-maps", "--train")
+        show("Loading", BACKENDS[-1], "loading.py", "pascal-part", folder / "pascal-part", "--files", 2000)
+        counts = "--objects", 5000, "--objects", 20_000
+        show("Loading", BACKENDS[-1], "loading.py", "label-maps", folder / "label-maps", *counts)
 
 
 if __name__ == "__main__":

@@ -21,13 +21,12 @@ from opal_keras import load_model  # noqa: E402
 from opal_keras.rendering import encode  # noqa: E402
 from opal_keras.serving import export  # noqa: E402
 
-ROUNDS = {128: 7, 1280: 3}  # for each batch size
-
 
 @click.command(help=__doc__)
 @click.option("--model", "path", type=click.Path(exists=True), help="Default: the preset.")
 @click.option("--size", default=256)
-def main(path: str | None, size: int) -> None:
+@click.option("--count", default=128, help="Rows in a batch.")
+def main(path: str | None, size: int, count: int) -> None:
     model = load_model(path)
     category = max(model.taxonomy, key=lambda each: each.objects)
     with tempfile.TemporaryDirectory() as folder:
@@ -52,12 +51,11 @@ def main(path: str | None, size: int) -> None:
         "add_parts": partial(serve, "add_parts", **lone, parts=category.parts[-1:]),
     }
     calls = {name: call for name, call in calls.items() if name in signatures}
-    for name, taken in zip(calls, seconds(*calls.values(), rounds=25), strict=True):
+    for name, taken in zip(calls, seconds(*calls.values(), rounds=5), strict=True):
         click.echo(f"one object by {name}: {1000 * taken:.0f} ms")
     in_python(1)
-    for count, rounds in ROUNDS.items():
-        ours, theirs = seconds(partial(served, count), partial(in_python, count), rounds=rounds)
-        click.echo(f"{count} of {category.name}, {size} px: {count / ours:,.0f}/s, Python {count / theirs:,.0f}/s")
+    ours, theirs = seconds(partial(served, count), partial(in_python, count))
+    click.echo(f"{count} of {category.name}, {size} px: {count / ours:,.1f}/s, Python {count / theirs:,.1f}/s")
 
 
 if __name__ == "__main__":

@@ -92,7 +92,9 @@ def main(
     keras.utils.set_random_seed(0)
     generator = opal.OpalNet(few.taxonomy, config)
     generator.compile()
-    generator.fit(few.batches(32, augment=True, repeats=16), epochs=10**6, callbacks=[Annealing(60 * minutes)], verbose=0)
+    generator.fit(
+        few.batches(32, augment=True, repeats=16), epochs=10**6, callbacks=[Annealing(60 * minutes)], verbose=0
+    )
 
     labels = train.taxonomy[0].parts
     real = [opal.Layout(each.category, each.parts, labels) for each in few]

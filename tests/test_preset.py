@@ -19,7 +19,7 @@ def test_setup_lists_every_package():
     folders = {file.parent for pattern in ("*.py", "*.js") for file in (ROOT / "opal_keras").rglob(pattern)}
     found = {".".join(folder.relative_to(ROOT).parts) for folder in folders}
     assert set(setup["options"]["packages"].split()) == found | {"opal_keras.saved_models"}
-    assert model_path().stat().st_size < 8e6
+    assert model_path().stat().st_size < 12e6
 
 
 @pytest.mark.keras

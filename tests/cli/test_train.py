@@ -35,12 +35,12 @@ def asked(arguments):
 def test_one_object_trains_a_model(tmp_path, monkeypatch):
     monkeypatch.setattr("opal_keras.training.plan._STEPS_ON_CPU", 2)
     drawn.write_label_maps(tmp_path / "one", count=1, categories=("horse",))
-    config = {"base": "tiny", "box_prior_depth": 0, "mask_prior_depth": 0, "refiner_channels": 0}
+    config = {"base": "tiny", "box_prior_depth": 0, "denoiser_channels": 0}
     (tmp_path / "my config.json").write_text(json.dumps(config), "utf-8-sig")
     arguments = ["train", "one", "--out", "new/mine.keras", "--epochs", "2", "--config", "my config.json"]
     result = CliRunner().invoke(main, arguments, catch_exceptions=False)
     assert "Epoch 2/2" in result.stderr and " left" in result.stderr and "Wrote new/mine.keras" in result.stdout
-    assert opal.load_model("new/mine.keras").settings.refiner_channels == 0
+    assert opal.load_model("new/mine.keras").settings.denoiser_channels == 0
 
 
 def test_the_seed_decides_the_first_weights_and_not_the_split():
@@ -52,10 +52,11 @@ def test_the_seed_decides_the_first_weights_and_not_the_split():
     assert runs[2][0].taxonomy == train.taxonomy and runs[2][3]["seed"] == -2
 
 
-def test_only_a_long_run_waits_for_xla(monkeypatch):
+def test_only_a_long_run_without_a_denoiser_waits_for_xla(monkeypatch):
     monkeypatch.setattr("opal_keras.engine.steps.has_accelerator", lambda: False)
     lengths = {"": True, "--minutes 5": True, "--epochs 2": "auto", "--epochs 99 --minutes 1": "auto"}
-    assert {length: asked(f"--config tiny {length}")[3]["jit_compile"] for length in lengths} == lengths
+    assert {length: asked(f"--config paper {length}")[3]["jit_compile"] for length in lengths} == lengths
+    assert asked("--config tiny")[3]["jit_compile"] == "auto"
 
 
 def test_it_adapts_a_model_or_builds_a_baseline():
@@ -74,7 +75,7 @@ def test_it_adapts_a_model_or_builds_a_baseline():
         ("--out mine.keras --config none.json", "Cannot read the config none.json", False),
         ("--out mine.keras --config old.keras", "not valid JSON", False),
         ("--out mine.keras --from old.keras", "Cannot read the model", False),
-        ("--out mine.keras --from preset --config tiny", "leave those options out", False),
+        ("--out mine.keras --from preset --architecture bm-vae", "leave --architecture out", False),
         ("--out mine.keras --cluster 127.0.0.1:1 2 2", "a rank below", False),
         ("--out mine.keras --config papr", "Did you mean 'paper'", True),
         ("--out mine.keras --architecture bmvae", "Did you mean 'bm-vae'", True),

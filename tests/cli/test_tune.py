@@ -22,7 +22,7 @@ def folder(tmp_path, monkeypatch):
     horses = drawn.dataset(count=200, categories=("horse",))
     layouts = [replace(x, parts=[opal.Part(part.name, part.box) for part in x.parts]) for x in horses]
     (tmp_path / "boxes.json").write_text(rendering.to_coco(layouts))
-    (tmp_path / "quick.json").write_text('{"base": "tiny", "box_prior_depth": 0}')
+    (tmp_path / "quick.json").write_text('{"base": "tiny", "box_prior_depth": 0, "denoiser_channels": 0}')
     monkeypatch.chdir(tmp_path)
 
 

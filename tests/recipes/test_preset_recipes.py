@@ -31,23 +31,24 @@ def table(output):
     return {name: cells for name, *cells in rows}
 
 
-def test_train_preset_averages_an_adversarial_run_with_its_start(folder, tmp_path):
-    start = opal.OpalNet(drawn.dataset().taxonomy, {"base": "tiny", "mask_prior_depth": 0, "box_prior_depth": 0})
-    start.save(tmp_path / "start.keras")
-    options = "--only", "drawn-boxes", "--minutes", 0.01, "--batch-size", 8, "--out", tmp_path / "mean.keras"
-    run("train_preset", tmp_path / "start.keras", folder, *options)
-    (kept,) = tmp_path.glob("mean.drawn-boxes-*.keras")
-    model, sharpened = opal.load_model(tmp_path / "mean.keras"), opal.load_model(kept)
-    assert model.settings == start.settings and sharpened.canvas.judges and not model.canvas.judges
-    before, after, mean = (each.canvas.refiner.out.get_weights()[0] for each in (start, sharpened, model))
-    assert not np.allclose(before, after, atol=1e-4)
-    np.testing.assert_allclose(mean, (before + after) / 2, rtol=1e-3, atol=1e-6)
-    assert len(model.trained_on) == len(opal.load_dataset(folder).split()[0])
+def test_the_preset_takes_each_stage_from_its_own_run_and_no_stale_one(folder, tmp_path):
+    runs = []
 
-    with mock.patch("opal_keras.training.train", side_effect=InterruptedError):
-        run("train_preset", tmp_path / "start.keras", folder, *options)
-        with pytest.raises(InterruptedError):  # a run from another start is not taken for this one's
-            run("train_preset", tmp_path / "mean.keras", folder, *options)
+    def train(model, objects, validation, out, **options):
+        model.set_weights([np.full_like(weight, 2 if model.draws_masks else 1) for weight in model.get_weights()])
+        model.trained_on = frozenset(map(opal.data.source_id, objects.sources))
+        model.save(out)
+        runs.append(model.draws_masks)
+
+    with mock.patch("opal_keras.training.train", train):
+        for minutes in (1, 1, 2):
+            run("train_preset", folder, "--config", "tiny", "--masks-minutes", minutes, "--out", tmp_path / "a.keras")
+            preset = opal.load_model(tmp_path / "a.keras")
+            (tmp_path / "a.keras").unlink()
+    assert runs == [False, True, True]
+    assert [{float(w.mean()) for w in stage.get_weights()} for stage in preset.stages()] == [{1}, {2}, {2}]
+    assert preset.trained_on == set(map(opal.data.source_id, opal.load_dataset(folder).split()[0].sources))
+    assert preset.default_parts == ("body",)
 
 
 def test_added_parts_mostly_touch_the_object(folder):
@@ -57,7 +58,7 @@ def test_added_parts_mostly_touch_the_object(folder):
     assert int(rows["add_parts"][2][:-1]) > 50
 
 
-def test_ablate_leaves_a_stage_out(folder):
+def test_segment_is_scored_beside_the_nearest_silhouette(folder):
     with mock.patch("opal_keras.models.load_model", return_value=trained.model()):
-        rows = table(run("ablate", folder, "--only", "the whole model", "--only", "without all three"))
-    assert rows["the whole model"] != rows["without all three"]
+        _, ours, nearest = table(run("measure_segment", folder, "--categories", "person"))["person"]
+    assert 50 < float(ours[:-1]) < 100 and 80 < float(nearest[:-1]) < 100

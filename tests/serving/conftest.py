@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -6,18 +7,23 @@ import pytest
 
 import opal_keras as opal
 from opal_keras import serving
-from opal_keras.taxonomy import Category
+from opal_keras.taxonomy import Attribute, Category
 from tests import drawn
 from tests.processes import python
 
 SIZE = 120  # no multiple of a tile
+POSE = Attribute("pose", ("left", "right", "head on"))
 SIGN = Category("Road sign", ("post", "a=b", "Plate, round"), (0, 1, 2, 2), aliases=("sign",), has_masks=False)
 
 
 @pytest.fixture(scope="session")
 def model():
-    """Random weights, none of them zero, and a category of boxes alone with awkward names."""
-    model = opal.OpalNet(opal.Taxonomy((*drawn.dataset().taxonomy, SIGN)), "tiny")
+    """Random weights, none of them zero, and a category of boxes alone with awkward names. Horses have a pose."""
+    horse, person = drawn.dataset().taxonomy
+    horse = replace(horse, profiles=tuple((p[0], (i % 3,), *p[2:]) for i, p in enumerate(horse.profiles)))
+    person = replace(person, profiles=tuple((p[0], (-1,), *p[2:]) for p in person.profiles))
+    model = opal.OpalNet(opal.Taxonomy((horse, person, SIGN), (POSE,)), "tiny")
+    model.set_default_request({"pose": "left"}, ["tail"])
     random = np.random.default_rng(0)
     model.set_weights(
         [

@@ -1,5 +1,6 @@
 import io
 import itertools
+from collections import Counter
 from dataclasses import replace
 
 import keras
@@ -100,6 +101,21 @@ def test_requests_are_read_as_python_reads_them(model, serve):
         else:
             assert_is(reply, layout)
     assert 50 < refused < len(rows) - 30
+
+
+def test_conditions_are_read_as_python_reads_them(model, serve):
+    texts = "", "pose=left", " Pose = HEAD_on ,", "pose=up", "pose", "size=2", "pose=left,pose=right", "pose=right"
+    rows = [request(category) | {"where": text} for category in ("horse", "person") for text in texts]
+    drawn = set()
+    for row, reply in zip(rows, serve("generate", rows), strict=True):
+        try:
+            (layout,) = model.generate(row["category"], where=row["where"])
+        except OpalError:
+            assert_refused(reply, ".")
+        else:
+            assert_is(reply, layout)
+            drawn.add(layout)
+    assert Counter(layout.category for layout in drawn) == {"horse": 3, "person": 1}
 
 
 def test_bad_rows_get_their_own_errors_even_in_a_batch_of_nothing_else(serve):

@@ -14,7 +14,7 @@ from opal_keras import tuning  # noqa: E402
 from opal_keras.tuning.objective import Judge, sample_gap  # noqa: E402
 
 pytestmark = pytest.mark.keras
-QUICK = {"base": "tiny", "box_prior_depth": 0, "mask_prior_depth": 0, "refiner_channels": 0}
+QUICK = {"base": "tiny", "box_prior_depth": 0, "denoiser_channels": 0}
 
 
 @pytest.fixture(autouse=True)
