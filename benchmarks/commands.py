@@ -2,8 +2,8 @@
 
     KERAS_BACKEND=jax python benchmarks/commands.py DATA [--model FILE] [--count 1000] [--only generate]
 
-Without --model it is the preset. The commands that write many files run at two counts: their rate is that between the two,
-which leaves out starting up, and their memory should be the same at both.
+Without --model it is the preset. The commands that write many files run at two counts: their rate is that between the
+two, which leaves out starting up, and their memory should be the same at both.
 """
 
 import tempfile

@@ -2,9 +2,10 @@
 
     python benchmarks/run.py BASELINE.py DATA_FOLDER [--only python] [--source large]
 
-DATA_FOLDER holds `label-maps/`, `furniture.json` and `pascal-part/`; `large` is drawn by large.py. The `preset` goes through
-every interface. For each other source a model trains briefly in Python, and that of `large` goes on through the others.
-Every part runs in a fresh process, whose time and peak memory are printed. Ratios are to the baseline's faster backend.
+DATA_FOLDER holds `label-maps/`, `furniture.json` and `pascal-part/`; `large` is drawn by large.py. The `preset` goes
+through every interface. For each other source a model trains briefly in Python, and that of `large` goes on through the
+others. Every part runs in a fresh process, whose time and peak memory are printed.
+Ratios are to the baseline's faster backend.
 """
 
 import json

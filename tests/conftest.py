@@ -8,6 +8,25 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+# Compiling takes most of the tests' time, and their models are too small to gain from it.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true")
+
+
+def optimise_graphs(wanted):
+    import keras
+
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": not wanted})
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("keras"):
+        optimise_graphs(bool(item.get_closest_marker("optimised")))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if not os.environ.get("OPAL_DATA"):

@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+from functools import cache
 from pathlib import Path
 
 import keras
@@ -9,13 +10,16 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image
 
-from opal_keras import Layout
+from opal_keras import Layout, OpalNet
 from opal_keras.cli import main
-from tests import drawn, trained
+from opal_keras.models import loading
+from tests import drawn
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("saved_models/*.md")]
 TUTORIAL = ROOT / "docs/tutorial.md"
+
+load_once = cache(loading.load_model)  # so that the preset's graphs compile once
 
 
 def examples(page):
@@ -29,6 +33,7 @@ def examples(page):
 def test_the_examples_run(page, tmp_path, monkeypatch):
     drawn.write_label_maps(tmp_path / "label-maps")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("opal_keras.models.loading.load_model", load_once)
     exec(compile("\n".join(examples(page)), str(page), "exec"), {})
 
 
@@ -39,7 +44,9 @@ def test_the_tutorial_runs(tmp_path, monkeypatch):
     drawn.write_label_maps(tmp_path / "label-maps", count=8)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("opal_keras.training.plan._MIN_VALIDATED", 1)
-    trained.model().save("start.keras")
+    OpalNet(drawn.dataset().taxonomy, {"base": "tiny", "box_prior_depth": 0, "denoiser_channels": 0}).save(
+        "start.keras"
+    )
     text = TUTORIAL.read_text("utf-8").replace("--from preset --minutes 10", "--from start.keras --minutes 0.001")
     for command in re.findall(r"^opal (.*)", text, re.MULTILINE):
         result = CliRunner().invoke(main, command.split(), catch_exceptions=False)

@@ -23,6 +23,7 @@ def test_setup_lists_every_package():
 
 
 @pytest.mark.keras
+@pytest.mark.optimised
 def test_the_preset_draws_whole_objects_with_visible_parts():
     model = opal.OpalNet.from_preset()
     for category in model.taxonomy:

@@ -11,7 +11,7 @@ from opal_keras.layout import Layout, Selector
 from opal_keras.ops import Arrays, Tensors
 from opal_keras.pipeline import graphs
 from opal_keras.pipeline.entries import to_entries, to_part
-from opal_keras.pipeline.intact import fewest_flaws
+from opal_keras.pipeline.intact import ATTEMPTS, MENDING_ATTEMPTS, fewest_flaws
 from opal_keras.pipeline.keeping import locked_parts, with_parts
 from opal_keras.pipeline.part_lists import cannot_add
 from opal_keras.pipeline.requests import MAX_TEMPERATURE, check_number, part_request
@@ -90,4 +90,4 @@ def _edit(
             parts.append(part)
         yield with_parts(judged, parts)
 
-    return fewest_flaws(draw, 1)[0]
+    return fewest_flaws(draw, 1, most=MENDING_ATTEMPTS if as_it_is else ATTEMPTS)[0]

@@ -9,19 +9,21 @@ from opal_keras import flaws
 from opal_keras.layout import Layout
 
 ATTEMPTS = 8
+MENDING_ATTEMPTS = 2  # the object as it is, and one draw: a gap that stays is mostly one that the user made
 
 Draw = Callable[[np.ndarray, np.ndarray], Iterable[Layout]]  # (which objects, each one's attempt) -> their layouts
 
 
-def fewest_flaws(draw: Draw, count: int, at_once: int = 1) -> list[Layout]:
+def fewest_flaws(draw: Draw, count: int, at_once: int = 1, most: int = ATTEMPTS) -> list[Layout]:
     """For each of `count` objects, its first draw that has no flaw, or else the first of those that have fewest.
 
     Args:
         at_once: How many draws cost as much as one. Room that is left goes to later attempts.
+        most: The attempts for one object.
     """
     best, least, pending, done = {}, np.full(count, math.inf), np.arange(count), 0
-    while pending.size and done < ATTEMPTS:
-        attempts = np.arange(done, min(done + max(at_once // pending.size, 1), ATTEMPTS), dtype="int32")
+    while pending.size and done < most:
+        attempts = np.arange(done, min(done + max(at_once // pending.size, 1), most), dtype="int32")
         objects = np.tile(pending, attempts.size)
         for i, layout in zip(objects.tolist(), draw(objects, attempts.repeat(pending.size)), strict=True):
             if least[i] and (found := flaws.count(layout)) < least[i]:

@@ -22,7 +22,7 @@ from opal_keras.pipeline.editing import ADDING_TEMPERATURE
 from opal_keras.pipeline.part_lists import cannot_add
 from opal_keras.pipeline.requests import part_request
 from opal_keras.serving.conditions import Conditions
-from opal_keras.serving.intact import fewest_flaws
+from opal_keras.serving.intact import fewest_flaws, flaw_counts
 from opal_keras.serving.layouts import read_layouts, write_layouts
 from opal_keras.serving.requests import Vocabulary, error_if, first_error, first_in_row, seed_keys
 from opal_keras.taxonomy import ANY
@@ -30,6 +30,7 @@ from opal_keras.taxonomy import ANY
 _CHUNK = 64  # objects computed together: enough to hide the cost of launching ops, and memory stays bounded
 # A session optimises the graph anew for each set of outputs that it is asked for. The second is the gRPC recipe's.
 _WARM_OUTPUTS = ((), ("png_bytes", "error"))
+_DRAWN = ("category", "present", "order", "boxes", "masks")
 _INPUTS = {
     "category": ((None,), "string"),
     "parts": ((None,), "string"),
@@ -61,12 +62,23 @@ def _in_chunks(function: Callable[[Tensors], Tensors], objects: Tensors) -> Tens
     return {name: tf.gather(array.concat(), tf.math.invert_permutation(order)) for name, array in results.items()}
 
 
+def _apart(function: Callable[[Tensors], Any], names: tuple[str, ...] = ()) -> Callable[[Tensors], Any]:
+    """A function of these inputs, or of all, that is traced once and stays a call in the graph.
+
+    Inlined in nested loops, it would take a server several times as long to optimise, whenever it loads a version.
+    """
+    traced = tf.function(lambda inputs: function(inputs), autograph=False, experimental_attributes={"_noinline": True})
+    return lambda inputs: traced({name: inputs[name] for name in names or inputs})
+
+
 class _Signatures:
     """Each row is a group of its own in every network, so no row can disturb another."""
 
     def __init__(self, model: Any, size: int) -> None:
-        self.model, self.size, self.taxonomy = model, size, model.taxonomy
+        self.model, self.taxonomy = model, model.taxonomy
         self.vocabulary, self.conditions = Vocabulary(model.taxonomy), Conditions(model)
+        self._count = _apart(partial(flaw_counts, self.taxonomy), _DRAWN)
+        self._write = _apart(partial(write_layouts, self.vocabulary, size=size), (*_DRAWN, "error"))
         specs = [tf.TensorSpec(*_INPUTS[name]) for name in ("category", "parts", "where", "seed")]
         self._generate = tf.function(self._generated, input_signature=specs, autograph=False)  # traced once for two
 
@@ -77,8 +89,8 @@ class _Signatures:
 
     def _answer(self, draw: Callable[[Tensors], Tensors], objects: Tensors, first: Any = lambda rows: None) -> Tensors:
         def answer(rows: Tensors) -> Tensors:
-            return write_layouts(
-                self.vocabulary, rows | fewest_flaws(self.taxonomy, draw, rows, first(rows)), self.size
+            return self._write(
+                rows | fewest_flaws(_apart(draw), self._count, rows, self.taxonomy.slot_count, first(rows))
             )
 
         return _in_chunks(answer, objects)

@@ -3,6 +3,7 @@
 import socket
 import threading
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -40,7 +41,8 @@ class Server:
     def start(self, model: "OpalNet") -> None:
         """Compile the model's edits, so that no click waits for that, then answer requests."""
         (layout,) = model.generate(max(model.taxonomy, key=lambda category: category.has_masks).name)
-        model.vary(model.redraw(model.complete(layout, keep=0).scale(0, 1.1)))
+        bare = replace(layout, parts=tuple(replace(part, mask=None) for part in layout.parts))
+        model.vary(model.complete(model.redraw(bare), keep=0))
         app = create_app(model, self.shelf)
         # Uvicorn's own logging set-up would close the log handlers of the program that it runs in.
         config = uvicorn.Config(app, log_config=None, log_level="warning", timeout_graceful_shutdown=2)

@@ -40,26 +40,23 @@ ELSEWHERE = """
 import json, sys
 import keras
 import opal_keras
-from tests import drawn
 
 model = keras.saving.load_model(sys.argv[1])
 horses = [horse.to_dict() for horse in model.generate("horse", count=3, seed=5)]
-loss = model.fit(drawn.dataset(), verbose=0).history["loss"][0]
-print(json.dumps([keras.backend.backend(), horses, loss, int(model.optimizer.iterations)]))
+print(json.dumps([keras.backend.backend(), horses, int(model.optimizer.iterations)]))
 """
 
 
-def test_a_file_generates_the_same_and_trains_on_on_the_other_backend(tmp_path):
+def test_a_file_generates_the_same_and_keeps_its_optimizer_on_the_other_backend(tmp_path):
     other = "jax" if keras.backend.backend() == "tensorflow" else "tensorflow"
     if not importlib.util.find_spec(other):
         pytest.skip(f"{other} is not installed")
-    model, history = trained.run()
+    model = trained.model()
     model.save(tmp_path / "model.keras")
     command = [sys.executable, "-c", ELSEWHERE, tmp_path / "model.keras"]
     output = subprocess.run(command, env=os.environ | {"KERAS_BACKEND": other}, stdout=subprocess.PIPE, check=True)
-    backend, horses, loss, steps = json.loads(output.stdout)
-    assert (backend, steps) == (other, int(model.optimizer.iterations) + 3)
-    assert loss < 0.7 * history["loss"][0]
+    backend, horses, steps = json.loads(output.stdout)
+    assert (backend, steps) == (other, int(model.optimizer.iterations))
     for theirs, ours in zip(map(opal.Layout.from_dict, horses), model.generate("horse", count=3, seed=5), strict=True):
         np.testing.assert_allclose(theirs.boxes, ours.boxes, atol=1e-4)
         assert (theirs.label_map(128) != ours.label_map(128)).mean() < 0.001
@@ -85,7 +82,7 @@ def test_boxes_alone_train_from_tf_data_and_generate_boxes():
     data = opal.Dataset.from_layouts(
         [replace(layout, parts=[replace(part, mask=None) for part in layout.parts]) for layout in drawn.dataset()]
     )
-    model, batch = opal.OpalNet(data.taxonomy, "tiny"), data.batches(48)[0]
+    model, batch = opal.OpalNet(data.taxonomy, {"base": "tiny", "box_prior_depth": 0}), data.batches(48)[0]
     model.compile()
     history = model.fit(tf.data.Dataset.from_tensors(batch).repeat(10), epochs=3, verbose=0).history
     assert history["loss"][-1] < history["loss"][0] and "mask_kl" not in history

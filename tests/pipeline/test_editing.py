@@ -46,8 +46,7 @@ def test_redraw_mends_a_seam_and_nothing_else(model, horse, locked):
     mended = model.redraw(broken)
     assert broken.flaws() and bool(mended.flaws()) == locked
     for before, after in zip(broken.parts, mended.parts, strict=True):
-        assert (after.mask >= before.mask).all()
-        assert before.name in ("leg", "body") or (before.mask > 127).sum() > 0.97 * (after.mask > 127).sum()
+        assert (after.mask >= before.mask).all() and (before == after or before.name in ("leg", "body"))
 
 
 def test_decoding_gives_back_what_was_encoded(model):

@@ -19,6 +19,7 @@ def test_an_object_depends_on_seed_and_number_alone():
     assert len({*many, *trained.model().generate("horse", count=70, seed=4)}) == 140
 
 
+@pytest.mark.optimised
 def test_no_object_is_lost_or_repeated_between_calls():
     """Four legs overflow the groups' rows, so calls take uneven numbers of objects."""
     model, count = trained.model().box_vae, 900

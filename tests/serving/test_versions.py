@@ -14,6 +14,7 @@ from PIL import Image
 import opal_keras as opal
 from opal_keras.cli import main
 from opal_keras.serving import export
+from tests import drawn
 from tests.processes import RECIPES, free_port, run
 
 pytestmark = pytest.mark.keras
@@ -49,7 +50,12 @@ def test_the_configs_parse_and_every_signature_warms_up(version, serve):
     assert (config.name, config.base_path) == ("opal", "/models/opal")
     records = tf.data.TFRecordDataset(str(version / "assets.extra/tf_serving_warmup_requests"))
     requests = [PredictionLog.FromString(record).predict_log.request for record in records.as_numpy_iterator()]
-    assert {request.model_spec.signature_name for request in requests} == {"serving_default", "redraw", "add_parts"}
+    assert {request.model_spec.signature_name for request in requests} == {
+        "serving_default",
+        "generate",
+        "redraw",
+        "add_parts",
+    }
     recipe = runpy.run_path(RECIPES / "grpc_client.py")["horses"]("opal")
     warm = {(request.model_spec.signature_name, *sorted(request.output_filter)) for request in requests}
     assert {("serving_default",), ("serving_default", *sorted(recipe.output_filter))} <= warm
@@ -74,8 +80,9 @@ def test_the_client_recipes_ask_what_the_signatures_answer(serve):
     assert b"tail" not in horse["names"] and b"tail" in serve("add_parts", [rest["with_tail"](horse)])[0]["names"]
 
 
-def test_the_recipe_adds_a_version_and_a_model_of_boxes_serves_boxes(model, serve, tmp_path, monkeypatch):
-    boxes = opal.OpalNet(opal.Taxonomy(tuple(replace(c, has_masks=False) for c in model.taxonomy)), "tiny")
+def test_the_recipe_adds_a_version_and_a_model_of_boxes_serves_boxes(serve, tmp_path, monkeypatch):
+    taxonomy = opal.Taxonomy(tuple(replace(c, has_masks=False) for c in drawn.dataset().taxonomy))
+    boxes = opal.OpalNet(taxonomy, {"base": "tiny", "box_prior_depth": 0})
     boxes.save(tmp_path / "boxes.keras")
     (tmp_path / "opal/9").mkdir(parents=True)
     (tmp_path / "opal/batching.config").write_text("mine")
