@@ -1,24 +1,30 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-tensorflow test-jax check-install
+.PHONY: demo test lint test-tensorflow test-jax test-all check-install
 
 demo: .venv/installed
 	$(BIN)/opal generate horse --count 32 --out out/demo --overwrite
 
-# Two processes side by side, whose tiny models gain nothing from threads. The tests that use no backend run once.
-# So do the slow ones that only string together what others test on both: the recipes and `opal tune`.
-test: export OMP_NUM_THREADS = 1
-test: export TF_NUM_INTRAOP_THREADS = 1
+# Two processes side by side, whose tiny models gain nothing from threads. The tests of the networks and of `fit` run on
+# both backends. The others string those together and take minutes to compile, so they run once; `test-all` runs them twice.
+ON_BOTH := $(addprefix tests/,layers losses engine models/test_gradients.py models/test_keras_contract.py \
+	pipeline/test_generation.py cli/test_backend.py)
+ON_TENSORFLOW := $(addprefix tests/,serving saving cli test_docs.py)
+PYTEST := OMP_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1 $(BIN)/pytest -q -p no:cacheprovider
+
 test: .venv/installed
 	@$(MAKE) --no-print-directory -j2 --output-sync test-tensorflow test-jax
 
 test-tensorflow:
-	KERAS_BACKEND=tensorflow $(BIN)/pytest -q -p no:cacheprovider --ignore tests/recipes
+	KERAS_BACKEND=tensorflow $(PYTEST) $(ON_BOTH) $(ON_TENSORFLOW)
 
 test-jax:
-	KERAS_BACKEND=jax $(BIN)/pytest -q -p no:cacheprovider -m keras \
-		--ignore tests/cli/test_tune.py
+	KERAS_BACKEND=jax $(PYTEST) tests $(ON_BOTH) $(addprefix --ignore ,$(ON_TENSORFLOW))
+
+test-all: .venv/installed
+	KERAS_BACKEND=tensorflow $(PYTEST)
+	KERAS_BACKEND=jax $(PYTEST) -m keras
 
 lint: .venv/installed
 	$(BIN)/ruff check

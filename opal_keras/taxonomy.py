@@ -76,6 +76,8 @@ class Category:
             combination that occurs. An index is into the values of `Taxonomy.attributes`, or -1 if not stated.
         holders: For each part, the index of the part that holds it, as a head holds an eye, or -1. A holder has one
             slot and is not itself held. Empty where none were learned.
+        parents: For each part, the index of the part that it usually hangs on, or -1. Empty unless the category's
+            objects are in one piece.
         norms: What its real objects do, by which flaws are judged, or `None` where none were learned.
         size: Its usual length beside the other categories in one image. It is 1 where the data does not show that.
     """
@@ -91,6 +93,7 @@ class Category:
     holders: tuple[int, ...] = ()
     norms: Norms | None = None
     size: float = 1.0
+    parents: tuple[int, ...] = ()
 
     @cached_property
     def capacity(self) -> tuple[int, ...]:

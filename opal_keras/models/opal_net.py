@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from keras import ops
+
 from opal_keras.data.readers.silhouettes import read_mask
 from opal_keras.engine.steps import has_accelerator
 from opal_keras.layers.basic import serializable
@@ -18,6 +20,7 @@ from opal_keras.models.stage import Stage
 from opal_keras.models.transfer import copy_learned
 from opal_keras.ops import Arrays, Tensor, Tensors
 from opal_keras.ops.packing import Rows
+from opal_keras.ops.parts import missing_links
 from opal_keras.pipeline import editing, latent, scores, segmenting
 from opal_keras.pipeline.likelihood import Autoencoder
 from opal_keras.taxonomy import PartList, Taxonomy
@@ -68,6 +71,10 @@ class OpalNet(Generator):
         return {**terms, "loss": sum(own["loss"] for own in found)}
 
     def draw(self, objects: Tensors, rows: Rows) -> Tensors:
+        # Real objects that lack a neck mostly have a gap there. So it is drawn too, and becomes part of the body.
+        if self.draws_masks and self.canvas.merges and "box_code" not in objects:
+            links, rows = missing_links(self.taxonomy, objects), Rows(self.taxonomy.slot_count)
+            objects = objects | {"links": links, "present": objects["present"] + ops.sum(links, axis=-1)}
         for stage in self.stages():
             objects = objects | stage.draw(objects, rows)
         return {name: objects[name] for name in ("boxes", "masks") if name in objects}

@@ -21,14 +21,21 @@ def part_names(taxonomy: Taxonomy) -> list[str]:
 @cache
 def _slot_tables(taxonomy: Taxonomy) -> dict[str, np.ndarray]:
     number, parts = {name: index for index, name in enumerate(part_names(taxonomy))}, taxonomy.slot_parts
-    holders = np.full_like(parts, -1)
-    for row, category in zip(holders, taxonomy, strict=True):
-        for slot, part in enumerate(category.slots):
-            if category.holders and category.holders[part] >= 0:
-                row[slot] = category.slots.index(category.holders[part])
+    holders, parents = np.full_like(parts, -1), np.full_like(parts, -1)
+    for index, category in enumerate(taxonomy):
+        for table, others in ((holders, category.holders), (parents, category.parents)):
+            for slot, part in enumerate(category.slots):
+                if others and others[part] >= 0:
+                    table[index, slot] = category.slots.index(others[part])
     names = [[number[category.parts[part]] for part in row] for category, row in zip(taxonomy, parts, strict=True)]
     ranks = np.tril(parts[:, None] == parts[..., None], -1).sum(-1)
-    return {"part": parts, "name": np.array(names, "int32"), "rank": ranks.astype("int32"), "holder": holders}
+    return {
+        "part": parts,
+        "name": np.array(names, "int32"),
+        "rank": ranks.astype("int32"),
+        "holder": holders,
+        "parent": parents,
+    }
 
 
 def slot_table(taxonomy: Taxonomy, what: str, category: Tensor) -> Tensor:
@@ -36,7 +43,7 @@ def slot_table(taxonomy: Taxonomy, what: str, category: Tensor) -> Tensor:
 
     Args:
         what: `"part"`, its index in the category's parts, or -1 for none; `"name"`, its index in `part_names`;
-            `"rank"`, which instance of its part it is; or `"holder"`, the slot that holds it, or -1.
+            `"rank"`, which instance of its part it is; or `"holder"` or `"parent"`, the first slot of that, or -1.
     """
     return ops.take(_slot_tables(taxonomy)[what], category, axis=0)
 
@@ -48,6 +55,21 @@ def holders(taxonomy: Taxonomy, objects: Tensors) -> Tensor:
         present.shape[1], dtype="int32"
     )
     return ops.cast(holder, "float32") * present[..., None] * present[:, None]
+
+
+def missing_links(taxonomy: Taxonomy, objects: Tensors) -> Tensor:
+    """`[B, S, S]`: 1 where an absent part in slot i would join a present one to its own parent in slot j.
+
+    A neck is such a link between a head and a body. There are as many instances as parts hang on it.
+    """
+    present = objects["present"]
+    part, rank, parent = (slot_table(taxonomy, what, objects["category"]) for what in ("part", "rank", "parent"))
+    hangs = ops.cast(parent[..., None] == np.arange(present.shape[1], dtype="int32"), "float32")
+    alike = ops.cast(part[..., None] == part[:, None], "float32")
+    children = ops.sum(hangs * present[..., None], axis=1)
+    wanted, have = (ops.sum(alike * counts[:, None], axis=-1) for counts in (children, present))
+    is_missing = ops.cast((have == 0) & (ops.cast(rank, "float32") < wanted), "float32")
+    return hangs * is_missing[..., None] * present[:, None]
 
 
 def without_details(taxonomy: Taxonomy, batch: Tensors) -> Tensor:

@@ -26,7 +26,7 @@ def test_it_writes_what_the_model_generates(tmp_path):
 
 def test_a_long_run_reports_progress_and_is_replaced_only_when_asked(tmp_path):
     command = ("generate", "horse", "--size", 16, "--out", tmp_path)
-    assert "300/300" in opal(*command, "--count", 300).stderr
+    assert "300/300" in opal(*command, "--count", 300, "--no-intact").stderr
     refused = opal(*command)
     assert refused.exit_code == 1 and "--overwrite" in refused.stderr and not refused.loaded
     assert len(list(tmp_path.glob("horse/*.png"))) == 300

@@ -77,7 +77,7 @@ def test_a_mistake_gets_one_line(maps, arguments, message):
 
 
 def test_a_model_is_listed_from_its_config_alone(maps, tmp_path):
-    config = {"format_version": FORMAT_VERSION, "taxonomy": drawn.dataset(count=12).taxonomy.to_dict()}
+    config = {"format_version": FORMAT_VERSION, "settings": {}, "taxonomy": drawn.dataset(count=12).taxonomy.to_dict()}
     with zipfile.ZipFile(tmp_path / "m.keras", "w") as archive:
         archive.writestr("config.json", json.dumps({"config": config}))
     listed, read = (json.loads(inspect(path, "--json").stdout) for path in (tmp_path / "m.keras", maps))

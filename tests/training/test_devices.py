@@ -4,9 +4,11 @@ from contextlib import ExitStack
 import keras
 import numpy as np
 import pytest
+from PIL import Image
 
 import opal_keras as opal
 from opal_keras import training
+from opal_keras.models.canvas.unet import UNet
 from tests.processes import RECIPES, free_port, output_of, python, run
 
 pytestmark = pytest.mark.keras
@@ -21,7 +23,7 @@ def train_here(data, config, out, **options):
 @pytest.fixture(scope="module")
 def config(quick):
     # Rounding differs between devices, and large steps would blow that up over an epoch.
-    return {**quick, "learning_rate": 1e-3}
+    return {**quick, "learning_rate": 1e-3, "box_prior_depth": 0, "denoiser_channels": 0, "optimizer": "adam"}
 
 
 @pytest.fixture(scope="module")
@@ -49,8 +51,8 @@ def test_two_devices_take_the_steps_of_one(label_maps, config, one_device, tmp_p
 
 
 @pytest.mark.skipif(keras.backend.backend() != "jax", reason="several machines means JAX")
-def test_two_machines_take_the_steps_of_one_and_only_the_first_writes(boxes_file, quick, tmp_path):
-    one_device, command = train_here(boxes_file, quick, tmp_path / "one.keras"), recipe(boxes_file, quick)
+def test_two_machines_take_the_steps_of_one_and_only_the_first_writes(boxes_file, config, tmp_path):
+    one_device, command = train_here(boxes_file, config, tmp_path / "one.keras"), recipe(boxes_file, config)
     address, folders = f"127.0.0.1:{free_port()}", [tmp_path / "0", tmp_path / "1"]
     with ExitStack() as stack:
         processes = []
@@ -62,7 +64,16 @@ def test_two_machines_take_the_steps_of_one_and_only_the_first_writes(boxes_file
     assert not any(folders[1].iterdir())
 
 
-def test_bfloat16_trains_as_well_as_float32(label_maps, config, one_device, tmp_path):
-    logs, weights = train_here(label_maps, config, tmp_path / "mine.keras", precision="mixed_bfloat16")
-    assert logs["val_loss"] != one_device[0]["val_loss"] == pytest.approx(logs["val_loss"], rel=0.03)
-    assert weights[0].dtype == "float32" and keras.config.dtype_policy().name == "float32"
+def test_bfloat16_trains_the_denoiser_and_saves_float32(label_maps, config, tmp_path, monkeypatch):
+    monkeypatch.setattr("opal_keras.training.plan._STEPS_ON_CPU", 1)
+    dtypes, call = set(), UNet.call
+    monkeypatch.setattr(
+        UNet, "call", lambda self, x, condition: dtypes.add(self.compute_dtype) or call(self, x, condition)
+    )
+    monkeypatch.setattr("opal_keras.training.run.sample_sheet", lambda _: Image.new("RGB", (8, 8)))
+    data = opal.load_dataset(label_maps)
+    model = training.new_model(data.taxonomy, config | {"denoiser_channels": 8})
+    first, *_, last = training.train(model, data, out=tmp_path / "mine.keras", epochs=8, precision="mixed_bfloat16")
+    assert dtypes == {"bfloat16"} and last["labels"] < 0.95 * first["labels"]
+    assert opal.load_model(tmp_path / "mine.keras").canvas.denoiser.unet.compute_dtype == "float32"
+    assert keras.config.dtype_policy().name == "float32"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from opal_keras.data.preparation.parents import learn_parents
 from opal_keras.data.splitting import assign_splits
 from opal_keras.flaws import measure
 from opal_keras.layout import Layout
@@ -25,7 +26,7 @@ CRUMBS = 2  # the percentage of an object that annotators' loose specks make up
 
 
 def learn_norms(data: "Dataset") -> Taxonomy:
-    """The dataset's taxonomy with each category's `norms`."""
+    """The dataset's taxonomy with each category's `norms` and `parents`."""
     size = max(min(SAMPLE, ALL_SAMPLES // len(data.taxonomy)), FEWEST)
     is_whole = np.ones(len(data), bool)
     for stated, attribute in zip(data.table.attributes.T, data.taxonomy.attributes, strict=True):
@@ -36,7 +37,9 @@ def learn_norms(data: "Dataset") -> Taxonomy:
         objects = np.flatnonzero((data.table.category == index) & (data.table.has_masks == category.has_masks))
         objects = _spread(_prefer(objects, is_whole[objects]), 2 * size)
         objects = _spread(_prefer(objects, assign_splits([data.aliases[i][0] for i in objects], seed=0) == 0), size)
-        categories.append(replace(category, norms=_learn(category, [data[i] for i in objects.tolist()])))
+        norms = _learn(category, layouts := [data[i] for i in objects.tolist()])
+        parents = learn_parents(category, layouts) if category.has_masks and norms.solid == 100 else ()
+        categories.append(replace(category, norms=norms, parents=parents))
     return replace(data.taxonomy, categories=tuple(categories))
 
 

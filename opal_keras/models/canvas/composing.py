@@ -27,9 +27,10 @@ class Composing(Block):
     Attributes:
         is_costly: Whether an object costs so much that calls should be small.
         segments: Whether it has `segment`.
+        merges: Whether `draw` takes `links`, from `missing_links`, and gives those parts' pixels to their parents.
     """
 
-    is_costly = segments = False
+    is_costly = segments = merges = False
 
     def __init__(self, taxonomy: Taxonomy, settings: Settings, earlier: Earlier, **kwargs: Any) -> None:
         super().__init__(**kwargs)

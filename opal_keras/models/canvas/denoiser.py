@@ -93,7 +93,7 @@ class Denoiser(Block):
     def noise(self, keys: Tensor, stream: Tensor) -> Tensor:
         """What a state gains at a level of 1."""
         cells = self.size // CELL
-        return noise.normal(keys, stream, (cells, cells, _STATE)) * _by_channel(1.0, _COLOUR_NOISE)
+        return noise.normal(keys, stream, (cells, cells, _STATE)) * by_channel(1.0, _COLOUR_NOISE)
 
     def call(self, x: Tensor, level: Tensor, given: Tensor, context: Context) -> tuple[Tensor, Tensor]:
         """Logits of the silhouette `[B, n, n]`, and of the slot that shows in each pixel `[B, S, n * n / 4]`.
@@ -103,8 +103,8 @@ class Denoiser(Block):
             level: `[B]`: the standard deviation of its noise.
             given: `[B, cells, cells, 2]`: 1 where its silhouette, and where its colours, have none.
         """
-        variance = ops.square(level[:, None, None, None] * _by_channel(1.0, _COLOUR_NOISE))
-        scale = ops.where(clean(given) > 0, 1.0, ops.rsqrt(variance + _by_channel(1.0, 0.15)))
+        variance = ops.square(level[:, None, None, None] * by_channel(1.0, _COLOUR_NOISE))
+        scale = ops.where(clean(given) > 0, 1.0, ops.rsqrt(variance + by_channel(1.0, 0.15)))
         log_level = ops.log(level)[:, None] / 4
         condition = context.object + self.level(
             ops.concatenate([flow.angle_features(log_level), 3 * log_level - 1.5], -1)
@@ -126,7 +126,8 @@ class Denoiser(Block):
         return ops.squeeze(from_patches(silhouette, CELL), -1), labels + bias
 
 
-def _by_channel(silhouette: float, colours: float) -> Tensor:
+def by_channel(silhouette: float, colours: float) -> Tensor:
+    """A number for each channel of a state."""
     return ops.convert_to_tensor([silhouette] * CELL**2 + [colours] * (4 * _COLOURS), "float32")
 
 

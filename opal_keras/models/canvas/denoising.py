@@ -50,7 +50,7 @@ class Denoising(Composing):
     sometimes gives the rest of an object, for edits, or a silhouette without boxes, for `segment`.
     """
 
-    is_costly = segments = True
+    is_costly = segments = merges = True
     zoom = _ZOOM  # the share of the canvas that an object spans
 
     def __init__(self, taxonomy: Taxonomy, settings: Settings, earlier: Earlier, **kwargs: Any) -> None:
@@ -142,6 +142,9 @@ class Denoising(Composing):
 
         # A holder is whole under the parts that are painted over it.
         under = holders(self.taxonomy, objects) * np.tri(present.shape[1], k=-1, dtype="float32")
+        if "links" in objects:
+            under, present = under + objects["links"], present - ops.sum(objects["links"], axis=-1)
+            reach = pictures.enclosing(reach, objects["links"])
         picture = Picture(silhouette, shares + ops.matmul(ops.swapaxes(under, 1, 2), shares))
         boxes = ops.where(known[..., None] > 0, boxes, pictures.tighten(reach, pictures.cut(picture, reach)))
         masks = ops.reshape(composition.finish_masks(pictures.cut(picture, boxes)), (-1, *self.output_shape[1:]))

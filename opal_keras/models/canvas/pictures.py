@@ -56,6 +56,13 @@ def grow(boxes: Tensor, margin: Tensor) -> Tensor:
     return geometry.from_centres(geometry.centres(boxes), geometry.sides(boxes) + 2 * margin)
 
 
+def enclosing(boxes: Tensor, links: Tensor) -> Tensor:
+    """`[B, S, 4]` boxes, of which j has grown to hold i wherever `links` `[B, i, j]` is 1."""
+    outwards = np.float32([-1, -1, 1, 1])
+    held = ops.where(links[..., None] > 0, boxes[:, :, None], boxes[:, None])
+    return ops.max(held * outwards, axis=1) * outwards
+
+
 def cut(picture: Picture, boxes: Tensor) -> Tensor:
     """`[B * S, 64, 64]` logits of each slot's mask inside its box. Its shares count relative to their peak there."""
     half, boxes = picture.silhouette.shape[-1] // 2, ops.reshape(boxes, (-1, 4))

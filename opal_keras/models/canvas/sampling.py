@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 from keras import ops
 
-from opal_keras.models.canvas.denoiser import Context, Denoiser, clean
+from opal_keras.models.canvas.denoiser import Context, Denoiser, by_channel, clean
 from opal_keras.models.canvas.pictures import Picture
 from opal_keras.ops import Tensor, Tensors
 
 _STREAM = 74
+_CALM, _CALM_COLOURS = 1.0, 1.0
 
 
 class Bounds(NamedTuple):
@@ -47,7 +48,7 @@ def sample(
         silhouette, shares = denoise(step, x)
         inside = ops.mean(ops.reshape((silhouette + 1) / 2, (-1, half, 2, half, 2)), axis=(2, 4))
         denoised = denoiser.state(Picture(silhouette, shares * ops.reshape(inside, (-1, 1, half**2))))
-        ratio = (levels[step + 1] / levels[step])[:, None, None, None]
+        ratio = (levels[step + 1] / levels[step])[:, None, None, None] * by_channel(_CALM, _CALM_COLOURS) ** (1 / last)
         return ops.where(fixed > 0, start, denoised + ratio * (x - denoised))
 
     return denoise(last, ops.fori_loop(0, last, advance, x) if last else x)
