@@ -68,7 +68,7 @@ def save_small(model: opal.OpalNet, path: Path) -> None:
 
 @click.command(help=__doc__)
 @click.argument("sources", nargs=-1, required=True, type=click.Path(exists=True))
-@click.option("--boxes-epochs", default=80, show_default=True)
+@click.option("--boxes-epochs", default=170, show_default=True)
 @click.option("--masks-minutes", default=78.0, show_default=True)
 @click.option("--only", type=click.Choice(list(RUNS)), help="Make this run and stop, to give each a core.")
 @click.option("--config", default="default", show_default=True, help="The settings that the runs change.")
@@ -95,7 +95,7 @@ def main(sources: tuple[str, ...], only: str | None, config: str, precision: str
         return
 
     preset = opal.OpalNet(
-        train.taxonomy, replace(Settings.of(config), box_prior_depth=RUNS["boxes"]["box_prior_depth"])
+        train.taxonomy, replace(Settings.of(config), box_prior_depth=RUNS["boxes"]["box_prior_depth"], variety=0)
     )
     for run, stage in (("boxes", "box_vae"), ("masks", "label_map_vae"), ("masks", "canvas")):
         getattr(preset, stage).set_weights(getattr(runs[run], stage).get_weights())

@@ -61,7 +61,7 @@ class Settings:
     box_kl: float = 0.08
     box_prior_depth: int = 4
     box_prior_width: int = 96
-    box_steps: int = 12
+    box_steps: int = 8
     box_attention: bool = True
     latent_per_part: bool = True
     mask_latent: int = 24
@@ -73,7 +73,7 @@ class Settings:
     mask_prior_width: int = 128
     mask_steps: int = 3
     denoiser_channels: int = 32
-    denoiser_steps: int = 8
+    denoiser_steps: int = 4
     canvas_size: int = 128
     refiner_channels: int = 0
     adversarial_weight: float = 0.0

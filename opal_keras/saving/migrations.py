@@ -24,7 +24,7 @@ _FORMAT_1_SETTINGS = {
 # What format 2 added, at the values that leave it out.
 _FORMAT_2_SETTINGS = {
     **_FORMAT_1_SETTINGS,
-    **{"box_attention": False, "denoiser_channels": 0, "denoiser_steps": 8, "canvas_size": 128, "optimizer": "adam"},
+    **{"box_attention": False, "denoiser_channels": 0, "denoiser_steps": 4, "canvas_size": 128, "optimizer": "adam"},
 }
 SETTINGS = {1: _FORMAT_1_SETTINGS, 2: _FORMAT_2_SETTINGS}
 

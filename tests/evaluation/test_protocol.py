@@ -12,11 +12,13 @@ from tests import drawn
 class Replay:
     """A generator that hands out drawn objects, whatever parts it is asked for."""
 
+    learns_attributes = False
+
     def __init__(self, trained_on=()):
         self.data, self.trained_on = drawn.dataset(count=40, seed=1), frozenset(map(source_id, trained_on))
         self.taxonomy = self.data.taxonomy
 
-    def generate(self, category, parts=None, count=1, seed=0, temperature=1.0):
+    def generate(self, category, parts=None, count=1, seed=0, temperature=1.0, where=None):
         return list(self.data.select(category)[:count])
 
 

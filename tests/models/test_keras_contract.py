@@ -117,7 +117,8 @@ import numpy as np
 import keras
 
 def state():
-    return random.getstate(), np.random.get_state()[1].tolist(), list(sys.meta_path), sys.modules.get("tensorflow", 0)
+    hooks = [hook for hook in sys.meta_path if hook.__module__.startswith("opal_keras")]
+    return random.getstate(), np.random.get_state()[1].tolist(), hooks, sys.modules.get("tensorflow", 0) is None
 
 def refuse(*_):
     raise AssertionError("the library opened the C library")

@@ -15,7 +15,8 @@ RECIPE = Path(__file__).parents[2] / "recipes" / "editing_figures.py"
 
 
 def test_the_figures_show_each_object_before_and_after(tmp_path, monkeypatch):
-    monkeypatch.setattr("opal_keras.models.load_model", lambda _: model())
+    loaded = model()
+    monkeypatch.setattr("opal_keras.models.load_model", lambda _: loaded)
     data = drawn.write_label_maps(tmp_path / "data")
     monkeypatch.setattr("sys.argv", [RECIPE.name, "--out", str(tmp_path), "--data", str(data)])
     runpy.run_path(str(RECIPE), run_name="__main__")

@@ -20,6 +20,6 @@ def test_the_generator_sees_only_the_few_and_the_networks_learn(tmp_path, monkey
     monkeypatch.setitem(vars(opal), "OpalNet", Copier)
     folder = drawn.write_label_maps(tmp_path, 40, categories=["person"])
     options = "--objects 5 --config tiny --variations 2 --steps 30 --seeds 1"
-    _, *rows = table(run("synthetic_data", folder, *options.split())).values()
+    _, _, *rows = table(run("synthetic_data", folder, *options.split())).values()
     assert seen == [(5, 5)] and len(rows) == 4
     assert all(float(right.partition("%")[0]) > 50 for right, _ in rows)

@@ -19,6 +19,7 @@ _FLOW, _ANGLE, _SETTLE = 2, 3, 5  # noise streams
 _HEADS, _RANKS = 4, 8
 _HANDOVER = 0.05  # the angle at which it takes over the decoder's boxes, which know no attributes
 _LATE = 1.4  # above 1, training dwells on the late angles, where joints are decided
+_CALM = 0.9  # the share of the noise that a draw starts from: rare layouts are mostly faulty ones
 _SIDE_FLOOR, _LARGEST_CODE = 0.1, 7.0
 
 
@@ -93,7 +94,7 @@ class PartFlow(Block):
     def _follow(self, boxes: Tensor, objects: Tensors, start: Tensor, rows: Rows) -> Tensor:
         """Disturb the boxes back to the `[B, S]` angles `start`, and carry them to the end."""
         parts, within, code, velocity = self._prepare(objects, boxes, rows)
-        draw = parts.spread(objects["temperature"])[:, None] * parts.normal(objects["keys"], _SETTLE, 4)
+        draw = _CALM * parts.spread(objects["temperature"])[:, None] * parts.normal(objects["keys"], _SETTLE, 4)
         start = parts.pack(start)[:, None]
         x = flow.between(draw, ops.clip(code, -_LARGEST_CODE, _LARGEST_CODE), start)
         drawn = _from_code(parts.unpack(flow.follow(velocity, x, start, self.steps)))

@@ -23,9 +23,9 @@ from opal_keras.taxonomy import Taxonomy
 
 _ROLE, _SHAKE, _LEVEL, _NOISE = 70, 71, 72, 73  # noise streams
 # Noise levels, for a canvas of 128 pixels.
-_USUAL_LEVEL, _LEVEL_SPREAD, _FIRST_LEVEL, _GENTLEST_LEVEL, _LAST_LEVEL = 5.5, 1.15, 40.0, 4.0, 1.5
+_USUAL_LEVEL, _LEVEL_SPREAD, _FIRST_LEVEL, _GENTLEST_LEVEL, _LAST_LEVEL = 5.5, 1.15, 30.0, 4.0, 2.4
 _ZOOM, _STRETCH = 0.92, 0.12
-_SLACK, _SLACK_REACH = 0.5, 2.5  # of drawn boxes, and how many of its deviations a part may reach past its box
+_SLACK, _SLACK_REACH = 1.0, 3.0  # of drawn boxes, and how many of its deviations a part may reach past its box
 _BOXLESS_SHARE, _BOXLESS_LEVEL = 0.12, 3.0
 _SEAM = 0.04  # around the parts that are drawn anew, the others are too
 _OUTSIDE, _COVERED = -40.0, 0.4

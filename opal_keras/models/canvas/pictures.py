@@ -11,7 +11,7 @@ from opal_keras.ops.parts import Parts
 from opal_keras.painting import MASK_SIZE
 
 _FAINTEST = 0.02  # a part that is nowhere likelier than this is not raised further
-_OVERLAP = 0.15  # a part reaches a little under its neighbours, so that no seam opens between them
+_OVERLAP = 0.1  # a part reaches a little under its neighbours, so that no seam opens between them
 _FIRMNESS = 4.5
 
 

@@ -9,7 +9,9 @@ from opal_keras.models.canvas.pictures import Picture
 from opal_keras.ops import Tensor, Tensors
 
 _STREAM = 74
-_CALM, _CALM_COLOURS = 1.0, 1.0
+# The share of the noise that is left at the last step. With all of it, outlines and borders come out ragged.
+_CALM, _CALM_COLOURS = 0.9, 0.6
+_LEAN = 0.55  # added to the silhouette's logits: a thin leg whose place is in doubt is likely nowhere, and would break
 
 
 class Bounds(NamedTuple):
@@ -41,7 +43,7 @@ def sample(
 
     def denoise(step: Tensor, x: Tensor) -> Picture:
         silhouette, labels = denoiser(x, levels[step], bounds.given, context)
-        silhouette = ops.maximum(ops.minimum(ops.tanh(silhouette / 2), bounds.most), bounds.least)
+        silhouette = ops.maximum(ops.minimum(ops.tanh((silhouette + _LEAN) / 2), bounds.most), bounds.least)
         return Picture(silhouette, ops.softmax(labels + bounds.bias, axis=1))
 
     def advance(step: Tensor, x: Tensor) -> Tensor:
