@@ -26,7 +26,7 @@ from opal_keras.pipeline.likelihood import Autoencoder
 from opal_keras.taxonomy import PartList, Taxonomy
 
 _ADAPTING_RATE = 4e-4  # at its first rate, a trained model learns a few hundred objects by heart in minutes
-_COSTLY_ON_CPU, _COSTLY_ON_ACCELERATOR = 8, 256  # objects in a call
+_COSTLY_ON_CPU, _COSTLY_ON_ACCELERATOR = 4, 256  # objects in a call
 
 
 @serializable
