@@ -25,9 +25,9 @@ def by_size(layout: opal.Layout) -> list[str]:
 
 
 def caricature(model: opal.OpalNet, layout: opal.Layout, seed: int) -> tuple[str, list[Image.Image]]:
-    """Enlarge and lift the head, or else the second largest part, and draw the masks for those boxes."""
+    """Enlarge the head, or else the second largest part, and draw the masks for those boxes."""
     part = "head" if "head" in layout.names else by_size(layout)[:2][-1]
-    edited = layout.scale(part, 1.8, 1.5).move(part, 0, -0.08)
+    edited = layout.scale(part, 1.8, 1.5)
     boxes = opal.Layout(edited.category, tuple(opal.Part(p.name, p.box) for p in edited.parts), edited.labels)
     return f"larger {part}", [preview(x, SIZE) for x in (layout, boxes, model.redraw(edited, seed=seed))]
 

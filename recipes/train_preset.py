@@ -28,6 +28,7 @@ RUNS = {
     "masks": {"batch_size": 32, "box_prior_depth": 0, "canvas_every": 1},
 }
 WHOLE = {"truncated": "false", "occluded": "false"}
+WHOLE_PARTS = ("body", "torso", "head", "leg")
 # Stored layouts of the first preset have so many instances, and must still fit.
 LEAST_SLOTS = {("bird", "leg"): 3, ("bicycle", "handlebar"): 2, ("motorbike", "handlebar"): 2}
 REPEATS, VALIDATED = 2, 128  # so that validating takes a small share of an epoch
@@ -101,7 +102,8 @@ def main(sources: tuple[str, ...], only: str | None, config: str, precision: str
         getattr(preset, stage).set_weights(getattr(runs[run], stage).get_weights())
     preset.trained_on = runs["boxes"].trained_on
     stated = {attribute.name for attribute in train.taxonomy.attributes}
-    preset.set_default_request({name: value for name, value in WHOLE.items() if name in stated}, ["body"])
+    named = [name for name in WHOLE_PARTS if any(name in category.parts for category in train.taxonomy)]
+    preset.set_default_request({name: value for name, value in WHOLE.items() if name in stated}, named)
     save_small(preset, out)
 
 

@@ -48,7 +48,7 @@ def test_the_preset_takes_each_stage_from_its_own_run_and_no_stale_one(folder, t
     assert runs == [False, True, True]
     assert [{float(w.mean()) for w in stage.get_weights()} for stage in preset.stages()] == [{1}, {2}, {2}]
     assert preset.trained_on == set(map(opal.data.source_id, opal.load_dataset(folder).split()[0].sources))
-    assert preset.default_parts == ("body",)
+    assert preset.default_parts == ("body", "torso", "head", "leg")
 
 
 def test_added_parts_mostly_touch_the_object(folder):

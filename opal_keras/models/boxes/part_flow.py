@@ -19,7 +19,7 @@ _FLOW, _ANGLE, _SETTLE = 2, 3, 5  # noise streams
 _HEADS, _RANKS = 4, 8
 _HANDOVER = 0.05  # the angle at which it takes over the decoder's boxes, which know no attributes
 _LATE = 1.4  # above 1, training dwells on the late angles, where joints are decided
-_CALM = 0.9  # the share of the noise that a draw starts from: rare layouts are mostly faulty ones
+_CALM = 0.8  # the share of the noise that a draw starts from: rare layouts are mostly faulty ones
 _SIDE_FLOOR, _LARGEST_CODE = 0.1, 7.0
 
 

@@ -138,7 +138,7 @@ class Denoising(Composing):
         context = context._replace(bias=context.bias + _OUTSIDE * outside)
         guess = pictures.compose(masks, parts, self.size)
         levels = self._levels(first, self.settings.denoiser_steps)
-        silhouette, shares = sample(self.denoiser, guess, levels, context, bounds, objects)
+        silhouette, shares = pictures.softened(sample(self.denoiser, guess, levels, context, bounds, objects))
 
         # A holder is whole under the parts that are painted over it.
         under = holders(self.taxonomy, objects) * np.tri(present.shape[1], k=-1, dtype="float32")

@@ -13,6 +13,7 @@ from opal_keras.painting import MASK_SIZE
 _FAINTEST = 0.02  # a part that is nowhere likelier than this is not raised further
 _OVERLAP = 0.1  # a part reaches a little under its neighbours, so that no seam opens between them
 _FIRMNESS = 4.5
+_SOFT_OUTLINE, _SOFT_BORDERS = 0.2, 0.25  # a neighbour's weight beside the pixel's own
 
 
 class Picture(NamedTuple):
@@ -54,6 +55,22 @@ def within(boxes: Tensor, chosen: Tensor, size: int) -> Tensor:
 def grow(boxes: Tensor, margin: Tensor) -> Tensor:
     """Boxes that reach further on every side, by `[..., 2]` or by one number."""
     return geometry.from_centres(geometry.centres(boxes), geometry.sides(boxes) + 2 * margin)
+
+
+def softened(picture: Picture) -> Picture:
+    """Without specks: each pixel is mixed with its neighbours."""
+
+    def blur(pictures: Tensor, weight: float) -> Tensor:
+        side = pictures.shape[-1]
+        mixing = np.eye(side) + weight * (np.eye(side, k=1) + np.eye(side, k=-1))
+        mixing = (mixing / mixing.sum(0)).astype("float32")
+        return ops.matmul(
+            mixing.T, ops.reshape(ops.matmul(ops.reshape(pictures, (-1, side)), mixing), (-1, side, side))
+        )
+
+    half = picture.silhouette.shape[-1] // 2
+    shares = blur(ops.reshape(picture.shares, (-1, half, half)), _SOFT_BORDERS)
+    return Picture(blur(picture.silhouette, _SOFT_OUTLINE), ops.reshape(shares, (-1, *picture.shares.shape[1:])))
 
 
 def enclosing(boxes: Tensor, links: Tensor) -> Tensor:

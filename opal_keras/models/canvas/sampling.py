@@ -9,9 +9,8 @@ from opal_keras.models.canvas.pictures import Picture
 from opal_keras.ops import Tensor, Tensors
 
 _STREAM = 74
-# The share of the noise that is left at the last step. With all of it, outlines and borders come out ragged.
-_CALM, _CALM_COLOURS = 0.9, 0.6
-_LEAN = 0.55  # added to the silhouette's logits: a thin leg whose place is in doubt is likely nowhere, and would break
+_CALM = 0.6  # the share of the colours' noise that is left at the last step: with all of it, borders are ragged
+_LEAN = 0.45  # added to the silhouette's logits: a thin leg whose place is in doubt is likely nowhere, and would break
 
 
 class Bounds(NamedTuple):
@@ -50,7 +49,7 @@ def sample(
         silhouette, shares = denoise(step, x)
         inside = ops.mean(ops.reshape((silhouette + 1) / 2, (-1, half, 2, half, 2)), axis=(2, 4))
         denoised = denoiser.state(Picture(silhouette, shares * ops.reshape(inside, (-1, 1, half**2))))
-        ratio = (levels[step + 1] / levels[step])[:, None, None, None] * by_channel(_CALM, _CALM_COLOURS) ** (1 / last)
+        ratio = (levels[step + 1] / levels[step])[:, None, None, None] * by_channel(1.0, _CALM) ** (1 / last)
         return ops.where(fixed > 0, start, denoised + ratio * (x - denoised))
 
     return denoise(last, ops.fori_loop(0, last, advance, x) if last else x)
