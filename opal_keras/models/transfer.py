@@ -48,6 +48,7 @@ def copy_learned(source: Generator, target: Generator) -> None:
             after.assign(values)
     target.trained_on |= source.trained_on
     where = set(source.default_where.items()) & set(attribute_values(target.taxonomy))
-    target.set_default_request(
-        dict(where), [name for name in source.default_parts if name in part_names(target.taxonomy)]
-    )
+    # In another category, a part of the same name may be rare, or something else.
+    is_known = set(target.taxonomy.names) <= set(source.taxonomy.names)
+    parts = [name for name in source.default_parts if is_known and name in part_names(target.taxonomy)]
+    target.set_default_request(dict(where), parts)

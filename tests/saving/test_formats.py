@@ -2,6 +2,7 @@
 
 `format_1/` was written at commit a4a665c: a briefly trained model of each kind, the preset, and a user's model with our
 layers. `drawn.npz` holds what each then drew, and the sums of its weights' and its optimizer's sizes.
+`format_2/numbered.keras` has every stage of the default settings, and each weight is filled with its own number.
 """
 
 import json
@@ -61,6 +62,13 @@ def test_a_users_model_with_our_format_1_layers_opens():
     features, adjacency = np.linspace(-1, 1, 15, dtype="float32").reshape(1, 3, 5), 1 - np.eye(3, dtype="float32")[None]
     outputs = keras.saving.load_model(STORED / "layers.keras")([features, adjacency, np.ones((1, 3, 2), "float32")])
     np.testing.assert_allclose(outputs, THEN["layers outputs"], atol=1e-5)
+
+
+def test_format_2_opens_whole():
+    model = opal.load_model(STORED.with_name("format_2") / "numbered.keras")
+    assert sorted(float(weight.mean()) for weight in model.get_weights()) == list(range(len(model.weights)))
+    assert (model.default_where, model.default_parts) == ({"pose": "left"}, ("tail",))
+    assert model.taxonomy["horse"].parents == (-1, 0, 0, 0) and model.taxonomy["horse"].norms.solid == 100
 
 
 def test_a_missing_setting_takes_the_default_of_its_format(tmp_path):
