@@ -24,6 +24,7 @@ class Attention(Block):
         projected = ops.reshape(self.project(unit_size(x)), (-1, ops.shape(bias)[-1], 3 * self.heads, self.inner))
         query, key, value = ops.split(ops.transpose(projected, (0, 2, 1, 3)), 3, axis=1)
         # Scaled last: TensorFlow fuses scaling, product and sum, in that order, into one operation that breaks a loop.
-        weights = ops.softmax((ops.einsum("bhik,bhjk->bhij", query, key) + bias) * self.inner**-0.5)
+        scale = self.inner**-0.5
+        weights = ops.softmax((ops.einsum("bhik,bhjk->bhij", query, key) + bias / scale) * scale)
         mixed = ops.transpose(ops.matmul(weights, value), (0, 2, 1, 3))
         return x + self.out(ops.reshape(mixed, (-1, self.heads * self.inner)))
