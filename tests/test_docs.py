@@ -60,6 +60,6 @@ def test_the_tutorial_runs(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_and_named_files_exist(page):
     text = page.read_text("utf-8")
-    links = [page.parent / link for link in re.findall(r"\]\((?!https?:)([^)#]+)", text)]
+    links = [page.parent / link for link in re.findall(r"\]\((?!https?:)([^)#\s]+)", text)]
     named = [ROOT / path for path in re.findall(r"\b((?:recipes|benchmarks)/\w+\.py)", text)]
     assert [str(path) for path in links + named if not path.exists()] == []

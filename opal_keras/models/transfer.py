@@ -14,7 +14,7 @@ from opal_keras.ops.parts import part_names
 _ROWS: dict[str, Any] = {
     "category_embedding": lambda taxonomy: taxonomy.names,
     "part_embedding": part_names,
-    "attribute_embedding": lambda taxonomy: attribute_values(taxonomy) or [None],
+    "attribute_embedding": lambda taxonomy: attribute_values(taxonomy) or [("", None)],
 }
 
 

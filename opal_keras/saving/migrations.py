@@ -45,7 +45,7 @@ def model_config(config: Plain) -> Plain:
             f"This release reads model formats 1 to {FORMAT_VERSION}; upgrade opal-keras. Received: format {version!r}."
         )
     for step in range(version, FORMAT_VERSION + 1):
-        config = {**config, "settings": {**SETTINGS[step], **config["settings"]}, "format_version": step}
+        config = {**config, "settings": SETTINGS[step] | config["settings"], "format_version": step}
         config = _MIGRATIONS[step](config) if step < FORMAT_VERSION else config
     return config
 

@@ -18,6 +18,9 @@ class Replay:
         self.data, self.trained_on = drawn.dataset(count=40, seed=1), frozenset(map(source_id, trained_on))
         self.taxonomy = self.data.taxonomy
 
+    def autoencoders(self):
+        return {}
+
     def generate(self, category, parts=None, count=1, seed=0, temperature=1.0, where=None):
         return list(self.data.select(category)[:count])
 

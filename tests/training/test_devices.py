@@ -73,7 +73,8 @@ def test_bfloat16_trains_the_denoiser_and_saves_float32(label_maps, config, tmp_
     monkeypatch.setattr("opal_keras.training.run.sample_sheet", lambda _: Image.new("RGB", (8, 8)))
     data = opal.load_dataset(label_maps)
     model = training.new_model(data.taxonomy, config | {"denoiser_channels": 8})
-    first, *_, last = training.train(model, data, out=tmp_path / "mine.keras", epochs=8, precision="mixed_bfloat16")
-    assert dtypes == {"bfloat16"} and last["labels"] < 0.95 * first["labels"]
+    history = training.train(model, data, out=tmp_path / "mine.keras", epochs=24, precision="mixed_bfloat16")
+    first, _, last = np.reshape([epoch["silhouette"] + epoch["labels"] for epoch in history], (3, -1)).mean(1)
+    assert dtypes == {"bfloat16"} and last < 0.9 * first
     assert opal.load_model(tmp_path / "mine.keras").canvas.denoiser.unet.compute_dtype == "float32"
     assert keras.config.dtype_policy().name == "float32"

@@ -19,7 +19,7 @@ def learn_parents(category: Category, layouts: Sequence[Layout]) -> tuple[int, .
         names = layout.names
         joints = find_joints(layout.instance_map(_SIZE), layout.frame, layout.boxes, names)
         hanging.update({(names[joint.part], names[joint.parent]) for joint in joints if joint.parent is not None})
-        together.update(product(set(names), repeat=2))
+        together.update(product(set(names), set(names)))
 
     def parent(part: str) -> int:
         pairs = [(part, other) for other in category.parts]

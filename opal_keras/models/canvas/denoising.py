@@ -29,7 +29,7 @@ _SLACK, _SLACK_REACH = 1.0, 3.0  # of drawn boxes, and how many of its deviation
 _BOXLESS_SHARE, _BOXLESS_LEVEL = 0.12, 3.0
 _SEAM = 0.04  # around the parts that are drawn anew, the others are too
 _OUTSIDE, _COVERED = -40.0, 0.4
-_WHOLE_CANVAS = np.array([-1, -1, 1, 1], "float32")
+_WHOLE_CANVAS, _ALONG_X = np.array([[-1, -1, 1, 1], [1, 0, 1, 0]], "float32")
 
 
 def _deviation(boxes: Tensor, slack: Tensor) -> Tensor:
@@ -62,7 +62,9 @@ class Denoising(Composing):
         batch = trained_share(batch, self.settings.canvas_every, step)
         keys, slots = batch["keys"], batch["present"].shape[1]
         role, slack, stretch, zoom, x, y = ops.unstack(noise.uniform(keys, _ROLE, (6,)), axis=1)
-        boxes = batch["boxes"] * ops.exp(_STRETCH * (2 * stretch - 1)[:, None, None] * np.float32([1, 0, 1, 0]))
+        boxes = batch["boxes"] * ops.exp(
+            _STRETCH * (2 * stretch - 1)[:, None, None] * np.array([1, 0, 1, 0], "float32")
+        )
         boxes = geometry.normalise(boxes, batch["present"]) * (_ZOOM + 0.06 * (zoom - 0.6))[:, None, None]
         boxes += 0.08 * (ops.stack([x, y, x, y], axis=-1)[:, None] - 0.5)
         parts = Parts(self.taxonomy, {**batch, "boxes": boxes})
@@ -80,7 +82,7 @@ class Denoising(Composing):
         shaken = ops.where(boxless[:, None, None] > 0, _WHOLE_CANVAS, pictures.grow(shaken, 0.0))
         shown = {**batch, "boxes": shaken, "present": ops.where(boxless[:, None] > 0, first, present)}
         given = self._given(boxes, batch["present"], batch["known"]) * (1 - boxless)[:, None, None, None]
-        given += boxless[:, None, None, None] * np.float32([1, 0])
+        given += boxless[:, None, None, None] * np.array([1, 0], "float32")
         level = _USUAL_LEVEL * ops.exp(_LEVEL_SPREAD * ops.clip(noise.normal(keys, _LEVEL, ()), -1.8, 2.2))
         level *= 1 + (_BOXLESS_LEVEL - 1) * boxless
         errors = self._errors(real, level, given, self.denoiser.context(shown, slack, boxless), keys)
@@ -163,7 +165,7 @@ class Denoising(Composing):
         unstated = -ops.ones_like(objects["category"])[:, None] * np.ones(len(self.taxonomy.attributes), "int32")
         objects = {**objects, "present": present, "attributes": unstated, "warp": 0 * ones, "temperature": drawn * ones}
         context = self.denoiser.context({**objects, "boxes": (0 * present[..., None]) + _WHOLE_CANVAS}, 0 * ones, ones)
-        given = ones[:, None, None, None] * np.tile(np.float32([1, 0]), (cells, cells, 1))
+        given = ones[:, None, None, None] * np.tile(np.array([1, 0], "float32"), (cells, cells, 1))
         guess = Picture(silhouette, present[..., None] * np.zeros(half**2, "float32"))
         levels = _BOXLESS_LEVEL * self._levels(_FIRST_LEVEL * ones, self.settings.denoiser_steps if drawn else 1)
         shares = sample(

@@ -75,7 +75,7 @@ def softened(picture: Picture) -> Picture:
 
 def enclosing(boxes: Tensor, links: Tensor) -> Tensor:
     """`[B, S, 4]` boxes, of which j has grown to hold i wherever `links` `[B, i, j]` is 1."""
-    outwards = np.float32([-1, -1, 1, 1])
+    outwards = np.array([-1, -1, 1, 1], "float32")
     held = ops.where(links[..., None] > 0, boxes[:, :, None], boxes[:, None])
     return ops.max(held * outwards, axis=1) * outwards
 
