@@ -8,6 +8,7 @@ training. How often an object is drawn again does depend on them, so that is tim
 
 import json
 import time
+from collections import deque
 
 import click
 import keras
@@ -41,11 +42,16 @@ def time_generation(model: opal.OpalNet, category: str, count: int, intact: bool
         for layout in model.stream(category, count=count, seed=next(seeds), intact=intact):
             layout.label_map(128)
 
+    def arrays(count: int) -> None:
+        deque(model.stream_arrays(category, count=count, seed=next(seeds), intact=False, size=128), maxlen=0)
+
     figures = {
         "first call s": seconds(lambda: draw(1, intact))[0],
         "one object ms": 1000 * seconds(lambda: draw(1, intact), rounds=9)[0],
         "first draws": count / seconds(lambda: draw(count, False))[0],
     }
+    arrays(1)
+    figures["arrays"] = count / seconds(lambda: arrays(count))[0]
     return figures | {"generate": count / seconds(lambda: draw(count, True))[0]} if intact else figures
 
 

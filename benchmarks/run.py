@@ -39,7 +39,7 @@ def time_baseline(baseline: Path) -> dict[str, float]:
     rates = [json.loads(python(baseline, KERAS_BACKEND=backend).output.splitlines()[-1]) for backend in BACKENDS]
     click.echo(f"## Baseline, objects a second\n{rates}")
     train, decode = (max(own[name] for own in rates) for name in ("train", "decode"))
-    return {"train": train, "train every stage": train, "generate": decode, "first draws": decode}
+    return {"train": train, "train every stage": train} | dict.fromkeys(("generate", "first draws", "arrays"), decode)
 
 
 def time_python(source: str, backend: str, best: dict[str, float], *arguments: object) -> None:

@@ -1,7 +1,7 @@
 """Scale masks into their boxes and paint them in order, on the host.
 
-`layers.composition` is the same rule with gradients, and `serving.painting` the same in a SavedModel. The tests hold
-them together.
+`layers.composition` is the same rule with gradients, `layers.maps` the same for a batch on an accelerator, and
+`serving.painting` the same in a SavedModel. The tests hold them together.
 """
 
 import math

@@ -13,9 +13,10 @@ from opal_keras.errors import unknown_name
 from opal_keras.layout import Layout
 from opal_keras.models.settings import Config
 from opal_keras.models.trainable import Trainable
-from opal_keras.ops import Tensors, noise
+from opal_keras.ops import Arrays, Tensors, noise
 from opal_keras.ops.packing import Rows
 from opal_keras.ops.parts import part_names
+from opal_keras.painting import MIN_SIZE
 from opal_keras.pipeline import generation
 from opal_keras.pipeline.likelihood import Autoencoder
 from opal_keras.pipeline.part_lists import PartLists
@@ -53,7 +54,7 @@ class Generator(Trainable):
         for name in set(parts) - set(part_names(self.taxonomy)):
             raise unknown_name("part", name, part_names(self.taxonomy))
         chosen = self.taxonomy.named(self.taxonomy.where(where))
-        vars(self).update(default_where=chosen, default_parts=tuple(parts))  # Keras would wrap them in its own types
+        self.__dict__.update(default_where=chosen, default_parts=tuple(parts))  # Keras would wrap them
 
     def draw(self, objects: Tensors, rows: Rows) -> Tensors:
         """`boxes` `[B, S, 4]` within [-1, 1], and if the model draws them `masks` `[B, S, 64, 64]` `uint8`.
@@ -77,7 +78,7 @@ class Generator(Trainable):
             **objects,
             "keys": objects["keys"] + noise.scramble(category)[:, None] * np.array([0, 1, 0], "int32"),
             "warp": ops.take(warp * (self.settings.augment is True), category, axis=0),
-            "has_masks": ops.take(np.float32([each.has_masks for each in self.taxonomy]), category, axis=0),
+            "has_masks": ops.take(np.array([each.has_masks for each in self.taxonomy], "float32"), category, axis=0),
         }
 
     def call_shape(self) -> tuple[int, Rows]:
@@ -124,6 +125,31 @@ class Generator(Trainable):
         intact: bool = True,
     ) -> Iterator[Layout]:
         """`generate`, one object at a time in constant memory. A bad request fails at once."""
+        return generation.stream(self._request(category, parts, count, seed, temperature, where, intact))
+
+    def stream_arrays(
+        self,
+        category: str,
+        parts: PartList = None,
+        count: int = 1,
+        seed: int = 0,
+        temperature: float = 1.0,
+        where: Where = None,
+        intact: bool = True,
+        size: int = 256,
+    ) -> Iterator[Arrays]:
+        """The objects of `stream`, painted on the model's device at a `size` of up to 256, some n at a time.
+
+        Yields:
+            `label_maps` and `instance_maps` `[n, size, size]`; and for the S slots, of which slot s is instance s + 1,
+            `values` `[n, S]`, the label value or 0 where there is no part, and `boxes` `[n, S, 4]`.
+        """
+        check_number("size", size, MIN_SIZE, generation.MAX_ARRAY_SIZE, whole=True)
+        return generation.stream_arrays(self._request(category, parts, count, seed, temperature, where, intact), size)
+
+    def _request(
+        self, category: str, parts: PartList, count: int, seed: int, temperature: float, where: Where, intact: bool
+    ) -> generation.Request:
         index = self.taxonomy.index(category)
         check_number("count", count, 0, MAX_COUNT, whole=True)
         check_number("temperature", temperature, 0, MAX_TEMPERATURE)
@@ -134,7 +160,7 @@ class Generator(Trainable):
             "attributes": attribute_request(self, self.taxonomy[index], where)[None],
             "temperature": np.array([temperature], "float32"),
         }
-        return generation.stream(self, asked, count, seed, intact)
+        return generation.Request(self, asked, count, seed, intact)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "default_where": self.default_where, "default_parts": list(self.default_parts)}

@@ -61,11 +61,16 @@ def joined(batches: Sequence[Arrays], size: int) -> Arrays:
     return {name: np.concatenate([batch[name] for batch in padded]) for name in padded[0]}
 
 
+def check_finite(drawn: float) -> None:
+    """Refuse a number that a diverged model drew."""
+    if not np.isfinite(drawn):
+        raise OpalError("The model's weights are not finite, so its training diverged. Lower the learning rate.")
+
+
 def to_part(category: Category, drawn: Arrays, row: int, slot: int) -> Part:
     """The part in a slot of a graph's `boxes` and `masks`."""
     box, has_mask = drawn["boxes"][row, slot].tolist(), category.has_masks and "masks" in drawn
-    if not np.isfinite(sum(box)):
-        raise OpalError("The model's weights are not finite, so its training diverged. Lower the learning rate.")
+    check_finite(sum(box))
     return Part(category.parts[category.slots[slot]], box, drawn["masks"][row, slot] if has_mask else None)
 
 

@@ -5,11 +5,14 @@ Those of edits take the entries of `pipeline.entries`. All return tensors by slo
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 from keras import ops
 
-from opal_keras.layers import composition, seams
+from opal_keras.layers import composition, maps, seams
 from opal_keras.ops import Tensor, Tensors, geometry, noise, slots
 from opal_keras.ops.packing import Rows
+from opal_keras.ops.parts import slot_table
+from opal_keras.painting import MASK_SIZE
 
 if TYPE_CHECKING:
     from opal_keras.models import OpalNet
@@ -31,6 +34,20 @@ def draw(model: "Generator", objects: Tensors, rows: Rows) -> Tensors:
     """`boxes`, and `masks` if the model draws any, for `category`, `present`, `attributes`, `temperature`, `keys` and
     `attempt`. Objects that carry the results of `encode` are drawn near those, by their `strength`."""
     return model.draw(_begin(model, objects), rows)
+
+
+def paint(model: "Generator", objects: Tensors, rows: Rows, size: int, with_masks: bool) -> Tensors:
+    """`draw`, with the arrays that `Generator.stream_arrays` gives. The masks stay on the device unless asked for."""
+    drawn, present = draw(model, objects, rows), objects["present"]
+    has_masks = model.add_conditions(objects)["has_masks"][:, None, None, None] > 0
+    full = ops.ones_like(present)[..., None, None] * np.full((MASK_SIZE, MASK_SIZE), 255, "float32")
+    masks = ops.where(has_masks, ops.cast(drawn.get("masks", full), "float32"), full)
+    instances = maps.instance_maps(masks, drawn["boxes"], present, size)
+    values = (slot_table(model.taxonomy, "part", objects["category"]) + 1) * ops.cast(present, "int32")
+    labels = ops.take_along_axis(ops.pad(values, ((0, 0), (1, 0))), ops.reshape(instances, (-1, size * size)), axis=1)
+    arrays = {"label_maps": ops.reshape(labels, (-1, size, size)), "instance_maps": instances, "values": values}
+    arrays = {name: ops.cast(array, "uint8") for name, array in arrays.items()}
+    return (drawn if with_masks else {}) | arrays | {"boxes": drawn["boxes"] * present[..., None]}
 
 
 def slotted(model: "Generator", entries: Tensors) -> Tensors:

@@ -63,7 +63,7 @@ def decode(model: "OpalNet", codes: Any) -> list[Layout]:
     return fewest_flaws(_drawing(model, objects, 0.0, noise.make_keys(0, np.zeros(count))), count, _AT_ONCE)
 
 
-def _drawing(model: "OpalNet", objects: Arrays, strength: float, keys: np.ndarray) -> Draw:
+def _drawing(model: "OpalNet", objects: Arrays, strength: float, keys: np.ndarray) -> Draw[Layout]:
     """Draws from codes. With a `strength`, the `keys` decide where the objects stray to."""
     count = len(keys)
     defaults = np.array([attribute_request(model, category) for category in model.taxonomy])
@@ -106,7 +106,7 @@ def interpolate(model: "OpalNet", a: Layout, b: Layout, steps: int) -> list[Layo
     ends, shares = encode(model, [a, b]), np.linspace(0, 1, steps, dtype="float32")[1:-1]
     if np.ptp(ends["category"]):
         raise OpalError(f"Interpolation needs one category. Received: {a.category!r} and {b.category!r}.")
-    if np.ndim(ends.get("mask_code")) == 3:  # a part that one end lacks keeps the code of the other
+    if np.ndim(ends.get("mask_code", 0)) == 3:  # a part that one end lacks keeps the code of the other
         ends["mask_code"] = np.where(ends["present"][..., None] > 0, ends["mask_code"], ends["mask_code"][::-1])
     codes = {name: start + np.multiply.outer(shares, end - start) for name, (start, end) in ends.items()}
     between = decode(model, codes | {"present": ends["present"][(shares >= 0.5).astype(int)]})

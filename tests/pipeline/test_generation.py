@@ -5,6 +5,7 @@ import pytest
 
 import opal_keras as opal
 from opal_keras.ops import noise
+from opal_keras.pipeline.generation import MAP_ARRAYS
 from opal_keras.pipeline.intact import ATTEMPTS, fewest_flaws
 from tests import drawn, trained, untrained
 from tests.slotted import by_slot
@@ -42,10 +43,25 @@ def test_only_flawed_objects_are_drawn_again_and_with_the_same_parts():
 
 
 @pytest.mark.parametrize("at_once", [1, 8])
-def test_the_first_draw_with_the_fewest_flaws_is_kept(at_once, monkeypatch):
+def test_the_first_draw_with_the_fewest_flaws_is_kept(at_once):
     found = [[0] * ATTEMPTS, [2, 1, 0, 0, *[3] * ATTEMPTS], [3, 2, 1, 2, 1, *[2] * (ATTEMPTS - 5), 0]]
-    monkeypatch.setattr("opal_keras.flaws.count", lambda job: found[job[0]][job[1]])
-    assert fewest_flaws(zip, 3, at_once) == [(0, 0), (1, 2), (2, 2)]
+    assert fewest_flaws(zip, 3, at_once, judge=lambda job: found[job[0]][job[1]]) == [(0, 0), (1, 2), (2, 2)]
+
+
+def test_arrays_hold_the_objects_that_generate_gives():
+    model = trained.model()
+    for intact in (True, False):
+        horses = model.generate("horse", count=30, seed=2, intact=intact)
+        blocks = list(model.stream_arrays("horse", count=30, seed=2, intact=intact, size=48))
+        arrays = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+        assert arrays.keys() == {"label_maps", "instance_maps", "values", "boxes"} and len(blocks) > 1
+        assert arrays["label_maps"].dtype == arrays["instance_maps"].dtype == np.uint8
+        assert np.mean(arrays["label_maps"] != [horse.label_map(48) for horse in horses]) < 0.002
+        for horse, labels, instances, values, boxes in zip(horses, *map(arrays.get, MAP_ARRAYS), strict=True):
+            assert tuple(values[values > 0]) == horse.values and (np.append(0, values)[instances] == labels).all()
+            np.testing.assert_allclose(boxes[values > 0], horse.boxes, atol=1e-4)
+    with pytest.raises(opal.OpalError, match=r"size.*256.*512"):
+        model.stream_arrays("horse", size=512)
 
 
 def test_nothing_is_traced_again_for_a_new_request(monkeypatch):
