@@ -25,7 +25,7 @@ from opal_keras.pipeline import editing, latent, scores, segmenting
 from opal_keras.pipeline.likelihood import Autoencoder
 from opal_keras.taxonomy import PartList, Taxonomy
 
-_ADAPTING_RATE = 4e-4  # at its first rate, a trained model learns a few hundred objects by heart in minutes
+_ADAPTING_RATE = 1.5e-3  # half the first rate: trained weights move far enough in minutes, and keep what they know
 _COSTLY_ON_CPU, _COSTLY_ON_ACCELERATOR = 4, 256  # objects in a call
 
 

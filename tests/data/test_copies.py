@@ -54,6 +54,14 @@ def test_a_copy_in_another_format_joins_its_original(tmp_path):
     assert np.array_equal(found[:COUNT], found[COUNT:])
 
 
+def test_a_copy_with_another_margin_joins_its_original(tmp_path):
+    folder = write_maps(tmp_path)
+    for i in range(COUNT):
+        Image.fromarray(np.pad(drawn.label_map("horse", i), ((3, 0), (9, 2)))).save(folder / f"wider-{i}.png")
+    found = sides(load_dataset(folder))
+    assert all(found[str(folder / f"{i:04}.png")] == found[str(folder / f"wider-{i}.png")] for i in range(COUNT))
+
+
 def test_a_copy_moves_no_other_object_of_the_image(tmp_path):
     folder = write_maps(tmp_path, "farm@{}.png")
     before = sides(load_dataset(folder))

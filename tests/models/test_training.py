@@ -101,7 +101,7 @@ def test_adapting_keeps_what_was_learned_by_name():
     np.testing.assert_array_equal(after[[0, 1, 5]], before[[0, 1, 6]])  # body, head, torso
     assert all(map(np.array_equal, *(each.label_map_vae.decoder.get_weights() for each in (model, adapted))))
     assert adapted.trained_on == model.trained_on
-    assert adapted.settings == replace(model.settings, learning_rate=4e-4)
+    assert adapted.settings == replace(model.settings, learning_rate=1.5e-3)
 
 
 @pytest.mark.parametrize(
