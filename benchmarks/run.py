@@ -18,12 +18,11 @@ from timing import python
 HERE = Path(__file__).parent
 PARTS = ("python", "commands", "studio", "serving", "evaluation", "loading")
 BACKENDS = ("tensorflow", "jax")
-REFINER = json.dumps({"refiner_channels": 32, "canvas_every": 8, "mask_prior_depth": 3, "box_attention": False})
 # For each source: its data, and the options of model.py.
 SOURCES = {
     "preset": ("label-maps/person", ("--preset",)),
     "people": ("label-maps/person", ("--no-edits",)),
-    "refiner": ("label-maps/person", ("--no-edits", "--config", REFINER, "--count", 2000)),
+    "fast": ("label-maps/person", ("--no-edits", "--config", json.dumps({"base": "fast"}), "--count", 2000)),
     "furniture": ("furniture.json", ("--no-edits",)),
     "large": ("", ("--count", 96)),
 }

@@ -1,4 +1,4 @@
-"""Train the paper's three baselines and both OpalNets for the same time, and compare their samples.
+"""Train the paper's three baselines and three OpalNets for the same time, and compare their samples.
 
     python recipes/compare.py label-maps --seconds 600 --out comparison
 
@@ -37,6 +37,7 @@ RUNS = {
     "bs-lstm-fair": (BSLSTM, {"learning_rate": 3e-3}, Annealing),
     "cg-gan": (CGGAN, "paper", Timer),
     "opal-paper": (opal.OpalNet, "paper", Annealing),
+    "opal-fast": (opal.OpalNet, "fast", Annealing),
     "opal-default": (opal.OpalNet, "default", Annealing),
 }
 SHOWN = 8  # samples of each category

@@ -136,6 +136,8 @@ NAMED = {
     "default": Settings(),
     # For a GPU.
     "large": Settings(box_prior_depth=6, box_prior_width=128, denoiser_channels=48, mask_latent=32, mask_channels=32),
+    # A one-pass refiner in place of the denoiser: several times quicker, but limbs come loose and it cannot `segment`.
+    "fast": Settings(refiner_channels=32, canvas_every=8, mask_prior_depth=3, box_attention=False),
     "paper": Settings(
         box_latent=128,
         box_width=256,
