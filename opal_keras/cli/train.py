@@ -35,7 +35,7 @@ def read_config(value: str | None) -> str | dict[str, Any]:
 config_option = click.option(
     "--config",
     metavar="NAME|FILE",
-    help="The model's settings: default, large, paper, tiny, or a JSON file of changes such as `opal tune` writes.",
+    help="The model's settings: default, large, fast, paper, tiny, or a JSON file of changes, as from `opal tune`.",
 )
 split_seed_option = click.option(
     "--split-seed", type=click.IntRange(0), default=0, metavar="S", help="The seed that splits the data."

@@ -35,7 +35,7 @@ class OpalNet(Generator):
 
     Args:
         taxonomy: Usually `dataset.taxonomy`.
-        config: `"default"`, `"large"`, `"paper"`, `"tiny"`, a dict of changes to one of these, or `Settings`.
+        config: `"default"`, `"large"`, `"fast"`, `"paper"`, `"tiny"`, a dict of changes to one of these, or `Settings`.
 
     Example:
         ```python

@@ -51,7 +51,7 @@ class Trainable(Engine):
 
     Args:
         taxonomy: Usually `dataset.taxonomy`.
-        config: `"default"`, `"large"`, `"paper"`, `"tiny"`, a dict of changes to one of these, or `Settings`.
+        config: `"default"`, `"large"`, `"fast"`, `"paper"`, `"tiny"`, a dict of changes to one of these, or `Settings`.
 
     Attributes:
         trained_on: The `data.source_id` of every image that `fit` has been given.
