@@ -75,7 +75,8 @@ class _TensorFlowSteps(_Steps):
     def _compile_graph(self, graph: Graph) -> Callable[[Arrays], Tensors]:
         import tensorflow as tf
 
-        return tf.function(lambda inputs: graph(inputs), autograph=False)
+        # TensorFlow counts traces by a function's code, and would warn of retracing. A partial counts as itself.
+        return tf.function(partial(lambda inputs: graph(inputs)), autograph=False)
 
 
 class _JaxSteps(_Steps):
