@@ -14,6 +14,7 @@ import numpy as np
 from PIL import Image
 
 from opal_keras import flaws, following, layout_format
+from opal_keras.crumbs import without_crumbs
 from opal_keras.errors import OpalError
 from opal_keras.joints import find_joints
 from opal_keras.norms import Norms
@@ -207,13 +208,17 @@ class Layout:
         joints = find_joints(before, self.frame, self.boxes, self.names)
         attempts = following.attempts(joints, self.boxes, {i: alone.boxes[i] for i in chosen}, hinged, locked)
         allowed = count_pieces(before)
-        tried: dict[int, Layout] = {}
+        tried = []
         for attempt in attempts:
             edited = self._with_boxes(dict(enumerate(attempt)))
-            if (pieces := count_pieces(edited.instance_map())) <= allowed:
+            if count_pieces(after := edited.instance_map()) <= allowed:
                 return edited
-            tried.setdefault(pieces, edited)
-        return tried[min(tried)]
+            tried.append((edited, after))
+        for edited, after in tried if allowed == 1 else ():
+            swept = replace(edited, parts=without_crumbs(edited.parts, edited.pixel_boxes(len(after)), after))
+            if swept != edited and count_pieces(swept.instance_map()) == 1:
+                return swept
+        return min(tried, key=lambda each: count_pieces(each[1]))[0]
 
     def _with_boxes(self, boxes: Mapping[int, Any]) -> "Layout":
         parts = list(self.parts)

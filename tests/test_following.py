@@ -93,3 +93,14 @@ def test_a_mirror_flips_the_picture_and_swaps_sides():
     swap = np.array([0, 1, 4, 3, 2, 5])
     assert np.mean(person.mirror().label_map() == swap[person.label_map()[:, ::-1]]) > 0.999
     assert person.mirror().mirror() == person != person.mirror()
+
+
+@pytest.mark.parametrize(("rows", "locked", "pieces"), [(1, False, 1), (1, True, 2), (12, False, 2)])
+def test_a_sliver_that_only_the_edited_part_held_goes_unless_it_is_locked_or_large(rows, locked, pieces):
+    mask = np.zeros((64, 64), "uint8")
+    mask[32:], mask[:rows, 28:36] = 255, 255
+    body = Part("body", (-1, -1, 1, 1), mask, locked)
+    table = Layout("table", [body, Part("top", (-0.5, -1 + rows / 32, 0.5, 0))], ["body", "top"])
+    edited = table.scale("top", 0.5)
+    assert (count_pieces(table.instance_map()), count_pieces(edited.instance_map())) == (1, pieces)
+    assert (edited.parts[0].mask[32:] == 255).all() and edited.parts[0].mask[:32].any() == (pieces == 2)

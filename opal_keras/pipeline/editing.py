@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from opal_keras import flaws
 from opal_keras.errors import OpalError
 from opal_keras.layout import Layout, Selector
 from opal_keras.ops import Arrays, Tensors
+from opal_keras.painting import count_pieces
 from opal_keras.pipeline import graphs
 from opal_keras.pipeline.entries import to_entries, to_part
 from opal_keras.pipeline.intact import ATTEMPTS, MENDING_ATTEMPTS, fewest_flaws
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from opal_keras.models import OpalNet
 
 ADDING_TEMPERATURE = 0.7
+
+_Judge = Callable[[Layout], int]
 
 
 def redraw(model: "OpalNet", layout: Layout, seed: int) -> Layout:
@@ -61,17 +65,39 @@ def complete(model: "OpalNet", layout: Layout, keep: Selector, seed: int, temper
         (drawn,) = model.generate(layout.category, request, 1, seed, temperature)
         return with_parts(replace(layout, norms=drawn.norms), drawn.parts)
     nothing = np.zeros(model.taxonomy.part_count, "int32")
-    return _complete(model, layout, to_entries(model, layout, seed, kept), nothing, temperature)
+    judge = _flaws_or_pieces if _is_whole(layout) else flaws.count
+    return _complete(model, layout, to_entries(model, layout, seed, kept), nothing, temperature, judge)
 
 
-def _complete(model: "OpalNet", layout: Layout, entries: Arrays, request: np.ndarray, temperature: float) -> Layout:
+def _is_whole(layout: Layout) -> bool:
+    return count_pieces(layout.instance_map(flaws.SIZE)) == 1
+
+
+def _flaws_or_pieces(layout: Layout) -> int:
+    """What was in one piece should stay so, even in a category whose real objects often are not."""
+    return flaws.count(layout) + (not _is_whole(layout))
+
+
+def _complete(
+    model: "OpalNet",
+    layout: Layout,
+    entries: Arrays,
+    request: np.ndarray,
+    temperature: float,
+    judge: _Judge = flaws.count,
+) -> Layout:
     check_number("temperature", temperature, 0, MAX_TEMPERATURE)
     inputs = {**entries, "request": request[None], "temperature": np.full(1, temperature, "float32")}
-    return _edit(model, layout, graphs.complete, inputs)
+    return _edit(model, layout, graphs.complete, inputs, judge=judge)
 
 
 def _edit(
-    model: "OpalNet", layout: Layout, graph: Callable[..., Tensors], inputs: Arrays, as_it_is: bool = False
+    model: "OpalNet",
+    layout: Layout,
+    graph: Callable[..., Tensors],
+    inputs: Arrays,
+    as_it_is: bool = False,
+    judge: _Judge = flaws.count,
 ) -> Layout:
     """With `as_it_is`, the layout itself is the first attempt."""
     category = model.taxonomy[layout.category]
@@ -90,4 +116,4 @@ def _edit(
             parts.append(part)
         yield with_parts(judged, parts)
 
-    return fewest_flaws(draw, 1, most=MENDING_ATTEMPTS if as_it_is else ATTEMPTS)[0]
+    return fewest_flaws(draw, 1, most=MENDING_ATTEMPTS if as_it_is else ATTEMPTS, judge=judge)[0]

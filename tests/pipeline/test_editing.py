@@ -85,6 +85,13 @@ def test_complete_draws_only_the_rest(model, horse):
     assert set(first.parts) & set(second.parts) == {horse.parts[i] for i in horse.select(["body", "leg#2"])}
 
 
+def test_complete_keeps_a_whole_object_whole_where_pieces_are_no_flaw(model, horse, monkeypatch):
+    draws = iter([horse.move("head", 3, 0, follow=False), horse])
+    monkeypatch.setattr("opal_keras.flaws.count", lambda _: 0)
+    monkeypatch.setattr("opal_keras.pipeline.editing.with_parts", lambda *_: next(draws))
+    assert model.complete(horse, keep="body") == horse
+
+
 def test_vary_strays_further_with_strength(model, horse):
     (start,) = model.vary(horse, 0)
     near, far = (np.mean([np.abs(v.boxes - start.boxes).mean() for v in model.vary(horse, s, 8)]) for s in (0.1, 0.9))
