@@ -16,10 +16,10 @@ test: .venv/installed
 	@$(MAKE) --no-print-directory -j2 --output-sync test-tensorflow test-jax
 
 test-tensorflow:
-	KERAS_BACKEND=tensorflow $(PYTEST) $(ON_BOTH) $(ON_TENSORFLOW)
+	KERAS_BACKEND=tensorflow $(PYTEST) -m "not slow" $(ON_BOTH) $(ON_TENSORFLOW)
 
 test-jax:
-	KERAS_BACKEND=jax $(PYTEST) tests $(ON_BOTH) $(addprefix --ignore ,$(ON_TENSORFLOW))
+	KERAS_BACKEND=jax $(PYTEST) -m "not slow" tests $(ON_BOTH) $(addprefix --ignore ,$(ON_TENSORFLOW))
 
 test-all: .venv/installed
 	KERAS_BACKEND=tensorflow $(PYTEST)

@@ -1,8 +1,11 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from opal_keras.cli.memory import keep_freed_memory
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -10,6 +13,8 @@ settings.load_profile("seeded")
 
 # Compiling takes most of the tests' time, and their models are too small to gain from it.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true")
+gc.set_threshold(200_000, 20, 50)  # tracing makes millions of objects that stay
+keep_freed_memory()
 
 
 def optimise_graphs(wanted):

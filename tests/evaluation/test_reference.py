@@ -178,6 +178,7 @@ def test_recognition_reads_shapes_and_not_labels(pooled):
 
 
 @pytest.mark.real_data
+@pytest.mark.slow
 def test_bad_sets_miss_the_targets_on_the_pooled_test_drawings(real_data):
     data = load_dataset(real_data / "label-maps")
     train, _, test = data.select([name for name in data.taxonomy.names if name != "person"]).split()

@@ -10,6 +10,7 @@ from tests import drawn
 pytestmark = pytest.mark.keras
 
 
+@pytest.mark.slow
 def test_the_comparison_resumes_and_keeps_its_terms_equal(tmp_path):
     main = runpy.run_path(str(Path(__file__).parents[2] / "recipes/compare.py"))["main"]
     maps, out = drawn.write_label_maps(tmp_path / "maps", count=100, categories=("horse",)), tmp_path / "out"

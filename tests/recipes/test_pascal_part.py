@@ -13,6 +13,7 @@ pytestmark = pytest.mark.keras
 RECIPE = str(Path(__file__).parents[2] / "recipes" / "pascal_part.py")
 
 
+@pytest.mark.slow
 def test_the_recipe_trains_samples_and_reports(tmp_path, monkeypatch):
     data, out = drawn.write_pascal_part(tmp_path / "Annotations_Part", count=20), tmp_path / "out"
     monkeypatch.setattr(sys, "argv", [RECIPE, str(data), "--out", str(out), "--epochs", "1"])

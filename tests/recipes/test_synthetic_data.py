@@ -7,6 +7,7 @@ from tests.recipes.test_preset_recipes import run, table
 pytestmark = pytest.mark.keras
 
 
+@pytest.mark.slow
 def test_the_generator_sees_only_the_few_and_the_networks_learn(tmp_path, monkeypatch):
     seen = []
 

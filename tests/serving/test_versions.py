@@ -80,6 +80,7 @@ def test_the_client_recipes_ask_what_the_signatures_answer(serve):
     assert b"tail" not in horse["names"] and b"tail" in serve("add_parts", [rest["with_tail"](horse)])[0]["names"]
 
 
+@pytest.mark.slow
 def test_the_recipe_adds_a_version_and_a_model_of_boxes_serves_boxes(serve, tmp_path, monkeypatch):
     taxonomy = opal.Taxonomy(tuple(replace(c, has_masks=False) for c in drawn.dataset().taxonomy))
     boxes = opal.OpalNet(taxonomy, {"base": "tiny", "box_prior_depth": 0})

@@ -51,6 +51,7 @@ def test_two_devices_take_the_steps_of_one(label_maps, config, one_device, tmp_p
 
 
 @pytest.mark.skipif(keras.backend.backend() != "jax", reason="several machines means JAX")
+@pytest.mark.slow
 def test_two_machines_take_the_steps_of_one_and_only_the_first_writes(boxes_file, config, tmp_path):
     one_device, command = train_here(boxes_file, config, tmp_path / "one.keras"), recipe(boxes_file, config)
     address, folders = f"127.0.0.1:{free_port()}", [tmp_path / "0", tmp_path / "1"]
@@ -64,6 +65,7 @@ def test_two_machines_take_the_steps_of_one_and_only_the_first_writes(boxes_file
     assert not any(folders[1].iterdir())
 
 
+@pytest.mark.slow
 def test_bfloat16_trains_the_denoiser_and_saves_float32(label_maps, config, tmp_path, monkeypatch):
     monkeypatch.setattr("opal_keras.training.plan._STEPS_ON_CPU", 1)
     dtypes, call = set(), UNet.call

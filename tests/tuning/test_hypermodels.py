@@ -60,6 +60,7 @@ def test_the_space_lies_around_the_base_and_leaves_out_what_is_off(data):
         tuning.BoxVAEHyperModel(data[0].taxonomy, search=["boxkl"])
 
 
+@pytest.mark.slow
 def test_hyperband_carries_trials_on_and_frees_their_models(data, tmp_path):
     models, steps, graphs = [], [], []
 
@@ -99,6 +100,7 @@ def test_a_diverged_trial_fails_alone_in_a_random_search_of_masks(data, tmp_path
     assert second.status == "COMPLETED" and second.score > second.metrics.get_last_value("detection") - 0.5 > 0.3
 
 
+@pytest.mark.slow
 def test_the_recipe_runs_a_bayesian_search(tmp_path, monkeypatch, capsys):
     maps = drawn.write_label_maps(tmp_path / "maps", count=160, categories=("horse",))
     options = "--trials", "1", "--epochs", "1", "--config", '{"base": "tiny", "box_prior_depth": 0}'

@@ -1,3 +1,5 @@
+import pytest
+
 from opal_keras import Dataset, Layout, Part, load_dataset
 
 BOXES = {
@@ -21,6 +23,7 @@ def test_the_outermost_small_part_holds_what_is_always_in_it():
     assert held(data.taxonomy["dog"]) == held(data[:1].taxonomy["dog"]) == {"muzzle": "head", "nose": "head"}
 
 
+@pytest.mark.slow
 def test_real_heads_hold_their_small_parts_and_merged_sources_lose_no_slot(real_data):
     drawings = load_dataset(real_data / "label-maps", categories="bicycle,bird,cow,motorbike").taxonomy
     sources = real_data / "pascal-outlines.json", *(real_data / "label-maps" / name for name in drawings.names)
