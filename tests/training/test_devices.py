@@ -46,6 +46,7 @@ def assert_matches(output, folder, one_device):
     assert np.mean(np.concatenate(gaps)) < 2e-4
 
 
+@pytest.mark.slow
 def test_two_devices_take_the_steps_of_one(label_maps, config, one_device, tmp_path):
     assert_matches(run(*recipe(label_maps, config), "--virtual", 2, cwd=tmp_path), tmp_path, one_device)
 

@@ -82,6 +82,7 @@ def test_hyperband_carries_trials_on_and_frees_their_models(data, tmp_path):
     assert [model() for model in models] == [None] * 3 and graphs[2] <= graphs[0]
 
 
+@pytest.mark.slow
 def test_a_diverged_trial_fails_alone_in_a_random_search_of_masks(data, tmp_path):
     class FirstDiverges(tuning.LabelMapVAEHyperModel):
         diverged = False
