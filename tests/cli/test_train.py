@@ -32,6 +32,7 @@ def asked(arguments):
 
 
 @pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="JAX compiles longer, and tests/training covers it")
+@pytest.mark.slow
 def test_one_object_trains_a_model(tmp_path, monkeypatch):
     monkeypatch.setattr("opal_keras.training.plan._STEPS_ON_CPU", 2)
     drawn.write_label_maps(tmp_path / "one", count=1, categories=("horse",))

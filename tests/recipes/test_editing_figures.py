@@ -14,6 +14,7 @@ pytestmark = pytest.mark.keras
 RECIPE = Path(__file__).parents[2] / "recipes" / "editing_figures.py"
 
 
+@pytest.mark.slow
 def test_the_figures_show_each_object_before_and_after(tmp_path, monkeypatch):
     loaded = model()
     monkeypatch.setattr("opal_keras.models.load_model", lambda _: loaded)

@@ -31,6 +31,7 @@ def table(output):
     return {name: cells for name, *cells in rows}
 
 
+@pytest.mark.slow
 def test_the_preset_takes_each_stage_from_its_own_run_and_no_stale_one(folder, tmp_path):
     runs = []
 

@@ -37,6 +37,7 @@ def test_only_stock_cpu_kernels_are_used(version):
 
 
 @once
+@pytest.mark.slow
 def test_the_configs_parse_and_every_signature_warms_up(version, serve):
     import tensorflow as tf
     from google.protobuf import text_format
