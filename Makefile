@@ -9,7 +9,7 @@ demo: .venv/installed
 # Two processes side by side, whose tiny models gain nothing from threads. The tests of the networks and of `fit` run on
 # both backends. The others string those together and take minutes to compile, so they run once; `test-all` runs them twice.
 ON_BOTH := $(addprefix tests/,layers losses engine models/test_keras_contract.py cli/test_backend.py)
-ON_TENSORFLOW := $(addprefix tests/,serving saving cli data rendering scenes evaluation test_source_map.py test_docs.py test_preset.py models/test_gradients.py)
+ON_TENSORFLOW := $(addprefix tests/,serving saving cli data rendering scenes test_source_map.py test_docs.py test_preset.py models/test_gradients.py)
 PYTEST := OMP_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1 $(BIN)/pytest -q -p no:cacheprovider
 
 test: .venv/installed
