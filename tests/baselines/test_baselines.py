@@ -19,7 +19,9 @@ def data():
     return drawn.dataset(count=16)
 
 
-@pytest.fixture(scope="module", params=[pytest.param(x, marks=[pytest.mark.slow] * (x == "cg-gan")) for x in BASELINES])
+@pytest.fixture(
+    scope="module", params=[pytest.param(x, marks=[pytest.mark.slow] * (x != "bs-lstm")) for x in BASELINES]
+)
 def trained(request, data):
     keras.utils.set_random_seed(0)
     model = BASELINES[request.param](data.taxonomy, {"base": "tiny", "learning_rate": 0.01, "augment": False})

@@ -51,7 +51,8 @@ def with_workers():
     return output
 
 
-@pytest.mark.parametrize("has_workers", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("has_workers", [False, True])
 def test_a_search_by_a_chief_and_workers_or_by_one_process_carries_on(tmp_path, has_workers):
     first = with_workers() if has_workers else command(f"{TUNE} --trials 2").stdout
     assert {row[0] for row in rows(first)} == {"base", "0", "1"}

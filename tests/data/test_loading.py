@@ -143,11 +143,11 @@ def test_several_processes_read_the_same_and_report_the_same_errors(tmp_path, mo
 @pytest.mark.parametrize(
     ("name", "objects", "categories", "most_parts"),
     [
-        ("label-maps", 2630, 10, 6),
+        pytest.param("label-maps", 2630, 10, 6, marks=pytest.mark.slow),
         ("furniture.json", 859, 7, 10),
         ("car.json", 410, 1, 18),
         ("pascal-part", 31, 6, 23),
-        ("pascal-part-boxes.json", 11_931, 10, 13),
+        pytest.param("pascal-part-boxes.json", 11_931, 10, 13, marks=pytest.mark.slow),
     ],
 )
 def test_real_sources(real_data, name, objects, categories, most_parts):

@@ -77,6 +77,7 @@ def test_the_papers_vaes_fit_and_save_alone(kind, stage, tmp_path):
     assert all(map(np.array_equal, copy.get_weights(), model.get_weights()))
 
 
+@pytest.mark.slow
 def test_boxes_alone_train_from_tf_data_and_generate_boxes():
     tf = pytest.importorskip("tensorflow")
     data = opal.Dataset.from_layouts(

@@ -14,7 +14,7 @@ from opal_keras.pipeline.likelihood import CORNER_SCALE, likelihoods, share_out
 from tests import drawn
 from tests.slotted import by_slot
 
-pytestmark = pytest.mark.keras
+pytestmark = [pytest.mark.keras, pytest.mark.slow]
 
 VAES_ALONE = {"base": "tiny", "denoiser_channels": 0, "box_prior_depth": 0, "mask_prior_depth": 0, "augment": False}
 
