@@ -20,7 +20,8 @@ def data():
 
 
 @pytest.fixture(
-    scope="module", params=[pytest.param(x, marks=[pytest.mark.slow] * (x != "bs-lstm")) for x in BASELINES]
+    scope="module",
+    params=[name if name == "bs-lstm" else pytest.param(name, marks=pytest.mark.slow) for name in BASELINES],
 )
 def trained(request, data):
     keras.utils.set_random_seed(0)

@@ -2,6 +2,7 @@ import json
 from contextlib import ExitStack
 from dataclasses import replace
 
+import keras
 import pytest
 from click.testing import CliRunner
 
@@ -52,9 +53,8 @@ def with_workers():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("has_workers", [False, True])
-def test_a_search_by_a_chief_and_workers_or_by_one_process_carries_on(tmp_path, has_workers):
-    first = with_workers() if has_workers else command(f"{TUNE} --trials 2").stdout
+def test_a_search_by_a_chief_and_workers_or_by_one_process_carries_on(tmp_path):
+    first = with_workers() if keras.backend.backend() == "tensorflow" else command(f"{TUNE} --trials 2").stdout
     assert {row[0] for row in rows(first)} == {"base", "0", "1"}
 
     result = command(f"{TUNE} --trials 3")

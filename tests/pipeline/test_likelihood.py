@@ -38,7 +38,6 @@ def swapped(layout, a, b):
     return replace(layout, parts=[replace(p, name={a: b, b: a}.get(p.name, p.name)) for p in layout.parts])
 
 
-@pytest.mark.slow
 def test_the_least_likely_objects_are_those_with_swapped_labels(model, unseen):
     objects = list(unseen)
     objects[3], objects[20] = swapped(objects[3], "head", "body"), swapped(objects[20], "head", "body")
